@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from mvrag.errors import MVRAGError
 from mvrag.manifest import Facts
-from mvrag.retrieval.lucene import FIELD, at_least, filtered, java_class, term, term_query
+from mvrag.retrieval.lucene import FIELD, at_least, filtered, java_class, java_error, stored_count, term, term_query
 from mvrag.retrieval.settings import RetrievalSettings
 from mvrag.text import fold
 from mvrag.workmap import core_count
@@ -21,6 +22,8 @@ MAX_PROMPT_LENGTH = 1000
 MAX_PROMPT_WORDS = 300
 _BATCH = 10_000
 _FIRST_PAGE = 5
+# Anserini refuses a text that has only these.
+_BLANK = "".join(map(chr, range(33)))
 # Words about the medium, which say nothing of the object.
 _MEDIUM = re.compile(r"\b((photo(graph)?|picture|image|render(ing)?)s? of|3d (asset|model|render(ing)?)s?)\b")
 
@@ -43,14 +46,18 @@ def build_index(folder: Path, photos: Iterable[Facts]) -> None:
     indexer = java_class("io.anserini.index.SimpleIndexer")([*options, "-threads", str(core_count())])
     # Lucene breaks ties by id, so padded row numbers make the order repeatable.
     documents = (
-        json.dumps({"id": f"{row:010}", FIELD: _searchable(photo["caption"]), "photo": json.dumps(photo)})
+        json.dumps({"id": f"{row:010}", FIELD: text, "photo": json.dumps(photo)})
         for row, photo in enumerate(photos)
+        if (text := _searchable(photo["caption"])).strip(_BLANK)
     )
-    try:
+    given = 0
+    # Anserini only logs some failed writes, so the count decides.
+    with suppress(java_error()), closing(indexer):
         while batch := list(islice(documents, _BATCH)):
+            given += len(batch)
             indexer.addRawDocuments(batch)
-    finally:
-        indexer.close(False)
+    if stored_count(folder) != given:
+        raise MVRAGError(f"The index in {folder} could not be written whole. Free some disk space, and run again.")
 
 
 class BM25Index:

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 from collections.abc import Iterable
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,18 +26,31 @@ def _start_java() -> Any:
         "-XX:+UseSerialGC",
         "-XX:-UsePerfData",
         "-Djava.util.logging.config.class=java.lang.Object",  # Silences Lucene's notices at start.
+        # Log4j's full logger takes most of a second to start. The simple one reports only errors.
+        "-Dlog4j2.loggerContextFactory=org.apache.logging.log4j.simple.SimpleLoggerContextFactory",
     )
     import jnius
 
-    jnius.autoclass("org.apache.logging.log4j.core.config.Configurator").setRootLevel(
-        jnius.autoclass("org.apache.logging.log4j.Level").ERROR
-    )
     return jnius
 
 
 @cache
 def java_class(name: str) -> Any:
     return _start_java().autoclass(name)
+
+
+def java_error() -> type[Exception]:
+    return _start_java().JavaException
+
+
+def stored_count(folder: Path) -> int | None:
+    """The documents in an index, or None where there is none to open."""
+    try:
+        reader = java_class("io.anserini.index.IndexReaderUtils").getReader(str(folder))
+    except java_error():
+        return None
+    with closing(reader):
+        return reader.numDocs()
 
 
 def term(word: str) -> Any:

@@ -1,6 +1,8 @@
 import json
 import logging
 import random
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -97,3 +99,23 @@ def test_skipping_in_lucene_loses_no_hit_that_passes(tmp_path, coverage):
     with closing(BM25Index(tmp_path)) as index:
         for prompt in [*(phrase() for _ in range(25)), "", " ".join(map(chr, range(0x4E00, 0x4E00 + 300)))]:
             assert list(index.passing(prompt, gate, 60)) == [h for h in index.search(prompt, gate, 60) if h.passes]
+
+
+def test_captions_without_words_leave_the_rest_searchable(tmp_path):
+    build_index(tmp_path, [{"caption": text} for text in ("", "photo of", "\x01", "\u00a0", "the", "?!", "okapi")])
+    with closing(BM25Index(tmp_path)) as index:
+        assert [hit.photo for hit in index.passing("okapi", RetrievalSettings(), 9)] == [{"caption": "okapi"}]
+
+
+@pytest.mark.parametrize("captions", [200, 20_000])
+def test_an_index_that_the_disk_cannot_hold_is_an_error(tmp_path, captions):
+    code = f"""
+import resource, signal
+from pathlib import Path
+from mvrag.retrieval.bm25 import build_index
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+build_index(Path({str(tmp_path)!r}), [{{"caption": str(hash(row / 7))}} for row in range({captions})])
+"""
+    result = subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True)
+    assert "could not be written whole" in result.stderr.splitlines()[-1]
