@@ -89,7 +89,7 @@ def reconstruct(
     if out.suffix.lower() != ".glb" or out.is_dir():
         raise MVRAGError(f"--out must name a .glb file, not {out}.")
     config = load_config(overrides={"profile": "paper"} | parse_assignments(assignments or []))
-    # Before torch is imported, so that a wrong path fails at once.
+    # Before the slow imports, so that a wrong path fails at once.
     read_cameras(views)
     out.parent.mkdir(parents=True, exist_ok=True)
 

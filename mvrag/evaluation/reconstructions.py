@@ -19,7 +19,7 @@ from mvrag.views import view_path
 class _Reconstruct(Task):
     settings: ReconstructionSettings
     stage = "reconstructions"
-    runs_on = "one_process"
+    inputs_per_process = 4
 
     def settings_key(self) -> Facts:
         return self.settings.model_dump()
@@ -32,6 +32,10 @@ class _Reconstruct(Task):
 
     def compute(self, source: tuple[Path, str], out: Path) -> Facts:
         return {"reconstruction": self.reconstructor.reconstruct(source[0], out, title=source[1])}
+
+
+class _ReconstructWithLGM(_Reconstruct):
+    runs_on = "one_process"
 
 
 def _chosen(config: Config, generations: Manifest, benchmark: Manifest) -> list[Item]:
@@ -55,7 +59,8 @@ def reconstruct_rows(store: Store, config: Config, chosen: list[Item], benchmark
         return Manifest([])
     # One reconstructor for all methods, or their re-rendered scores could not be compared.
     method = choose_method(config.reconstruction, read_rgba(view_path(store.folder(chosen[0]), 0)).width)
-    task = _Reconstruct(config.reconstruction.model_copy(update={"method": method}))
+    kind = _ReconstructWithLGM if method == "lgm" else _Reconstruct
+    task = kind(config.reconstruction.model_copy(update={"method": method}))
     titles = {case.id: case.facts["caption"] for case in benchmark.items}
     titled = [(item, titles[item.facts["case"]]) for item in chosen]
     built = store.map(task, (Job(item.id, [item.key, title], (store.folder(item), title)) for item, title in titled))

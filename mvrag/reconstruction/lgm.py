@@ -23,7 +23,7 @@ FOV = 49.1
 FILL = 0.8
 
 
-def load_lgm(source: str, device: str) -> LGM:
+def load_lgm(source: str) -> LGM:
     """A config.json beside the weights describes a model of another size than the published one."""
     weights = find_weights(source)
     config = weights.with_name("config.json")
@@ -35,7 +35,7 @@ def load_lgm(source: str, device: str) -> LGM:
     except (SafetensorError, RuntimeError, ValueError, TypeError) as error:
         reason = " ".join(str(error).split())[:160]
         raise MVRAGError(f"{weights} is not an LGM checkpoint ({reason}). Use {WEIGHTS_FILE}.") from error
-    return model.to(device, torch.float16 if device == "cuda" else torch.float32).eval()
+    return (model.cuda().half() if torch.cuda.is_available() else model.float()).eval()
 
 
 def lgm_cameras(elevation: float) -> list[Camera]:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from PIL import Image
-from torch.nn import functional as F
+from scipy import ndimage
 
 from mvrag.views import Camera
 
@@ -22,10 +21,9 @@ class View:
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """[N, channels]: the picture where the points appear, interpolated; its edge continues outwards."""
-        where = torch.from_numpy(self.camera.project(points - self.target, 2) - 1).float()
-        picture = torch.from_numpy(self.picture).float().permute(2, 0, 1)
-        found = F.grid_sample(picture[None], where[None, None], padding_mode="border", align_corners=False)
-        return found[0, :, 0].T.numpy()
+        where = self.camera.project(points - self.target, len(self.picture)).T[::-1] - 0.5
+        channels = np.moveaxis(self.picture, 2, 0)
+        return np.stack([ndimage.map_coordinates(one, where, np.float32, 1, "nearest") for one in channels], axis=1)
 
 
 def half_width(camera: Camera) -> float:

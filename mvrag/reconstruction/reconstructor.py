@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
@@ -17,8 +16,6 @@ from mvrag.images import read_rgba
 from mvrag.reconstruction.fit import fit_surface
 from mvrag.reconstruction.fusion import gaussians_of, surface_of
 from mvrag.reconstruction.gaussians import Y_UP_TO_Z_UP, Gaussians, write_ply
-from mvrag.reconstruction.lgm import load_lgm, predict_gaussians
-from mvrag.reconstruction.lgm_network import LGM
 from mvrag.reconstruction.masks import cut_out
 from mvrag.reconstruction.mesh import textured_mesh
 from mvrag.reconstruction.painting import Painter
@@ -41,13 +38,14 @@ log = logging.getLogger(__name__)
 class Reconstructor:
     def __init__(self, settings: ReconstructionSettings) -> None:
         self.settings = settings
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
         # Remembered, so that a hub that is out of reach is asked only once.
         self.method_for = cache(partial(choose_method, settings))
 
     @cached_property
-    def lgm(self) -> LGM:
-        return load_lgm(self.settings.lgm, self.device)
+    def lgm(self) -> Any:
+        from mvrag.reconstruction.lgm import load_lgm
+
+        return load_lgm(self.settings.lgm)
 
     def reconstruct(self, views_dir: Path, out_dir: Path, title: str | None = None) -> dict[str, Any]:
         """Writes model.glb, splat.ply, turntable.webp, viewer.html, novel/ and cutouts/ into `out_dir`."""
@@ -78,7 +76,7 @@ class Reconstructor:
 
         circle = novel_cameras(cameras[0], front, FRAMES)
         turned = [replace(camera, azimuth=camera.azimuth - start) for camera in circle]
-        pictures = render(gaussians, turned, settings.render_size, self.device)
+        pictures = render(gaussians, turned, settings.render_size)
         frames = [to_image(picture[..., :4]) for picture in pictures]
 
         write_views(out_dir / "cutouts", cutouts, cameras, front)
@@ -105,8 +103,11 @@ class Reconstructor:
             raise Rejected("an object must stand out from the background in two neighbouring views")
         resolution = min(self.settings.resolution, len(views[0].picture))
         if method == "lgm":
+            # Only LGM needs torch, which takes longer to import than the fit takes to run.
+            from mvrag.reconstruction.lgm import predict_gaussians
+
             gaussians = predict_gaussians(self.lgm, views)
-            return gaussians, Painter(*surface_of(gaussians, views[0].camera, resolution, self.device))
+            return gaussians, Painter(*surface_of(gaussians, views[0].camera, resolution))
         surface, aligned = fit_surface(views, resolution)
         paint = Painter(surface, aligned)
         return gaussians_of(surface, paint(surface.points, surface.normals)), paint
@@ -114,7 +115,7 @@ class Reconstructor:
     def agreement(self, gaussians: Gaussians, views: Sequence[View]) -> float:
         """Silhouette IoU with the input views. It is low when they contradict each other."""
         size = self.settings.render_size
-        drawn = render(gaussians, [view.camera for view in views], size, self.device)[..., 3] > 0.5
+        drawn = render(gaussians, [view.camera for view in views], size)[..., 3] > 0.5
         given = np.stack([to_array(to_image(view.picture[..., 3]).resize((size, size))) for view in views]) > 0.5
         return float((drawn & given).sum() / max(1, (drawn | given).sum()))
 

@@ -1,14 +1,18 @@
-"""Draws Gaussians as 3D Gaussian splatting does: with gsplat where it works, otherwise in plain PyTorch."""
+"""Draws Gaussians as 3D Gaussian splatting does: with gsplat where it works, otherwise on the CPU's cores."""
 
+import math
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib.util import find_spec
+from typing import Any, NamedTuple
 
+import numba
 import numpy as np
-import torch
-from torch import Tensor
 
 from mvrag.reconstruction.gaussians import Gaussians
 from mvrag.views import Camera
+from mvrag.workmap import core_count
 
 # The constants of the original rasteriser, with which LGM was trained.
 LOW_PASS = 0.3
@@ -16,33 +20,46 @@ MIN_ALPHA = 1 / 255
 MAX_ALPHA = 0.99
 MIN_TRANSMITTANCE = 1e-4
 NEAR = 0.01
-# Gaussian-pixel pairs per pass. On a CPU, small passes stay in the cache and skip more hidden pixels.
-PAIRS_PER_PASS = {"cpu": 1 << 17, "cuda": 1 << 24}
 
 
-@torch.inference_mode()
-def render(gaussians: Gaussians, cameras: Sequence[Camera], size: int, device: str = "cpu") -> np.ndarray:
+class Scene(NamedTuple):
+    positions: np.ndarray  # [N, 3]
+    axes: np.ndarray  # [N, 3, 3]: a column for each, as long as its standard deviation
+    opacities: np.ndarray  # [N]
+    colours: np.ndarray  # [N, 3]
+
+
+Draw = Callable[[Scene, np.ndarray, float, int], np.ndarray]
+"""A scene, its 4×4 transform to OpenCV's camera, the focal length and the size → [size, size, 5], times alpha."""
+
+
+def render(gaussians: Gaussians, cameras: Sequence[Camera], size: int, draw: Draw | None = None) -> np.ndarray:
     """[views, size, size, 5]: straight RGB, alpha, and depth along the camera's axis (0 where empty)."""
+    draw = draw or (draw_with_gsplat if gsplat_kernel() else draw_on_cpu)
+    axes = gaussians.orientations.as_matrix() * gaussians.scales[:, None]
+    parts = gaussians.positions, axes, gaussians.opacities, gaussians.colours
+    scene = Scene(*(np.array(part, np.float32, order="C") for part in parts))
 
-    def tensor(values: np.ndarray) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float32, device=device)
+    def picture(camera: Camera) -> np.ndarray:
+        world_to_opencv = np.linalg.inv(camera.camera_to_world * [1, -1, -1, 1]).astype(np.float32)
+        sums = draw(scene, world_to_opencv, size / 2 / math.tan(math.radians(camera.fov) / 2), size)
+        alpha = sums[..., 3:4]
+        straight = sums / alpha.clip(min=1e-6)
+        return np.dstack([straight[..., :3].clip(0, 1), alpha, straight[..., 4:]])
 
-    axes = tensor(gaussians.orientations.as_matrix() * gaussians.scales[:, None])
-    positions, opacities, colours = map(tensor, (gaussians.positions, gaussians.opacities, gaussians.colours))
-    draw = draw_with_gsplat if device == "cuda" and gsplat_kernel() else draw_with_torch
-    pictures = []
-    for camera in cameras:
-        world_to_opencv = np.linalg.inv(camera.camera_to_world * [1, -1, -1, 1])
-        focal = float(size / 2 / np.tan(np.radians(camera.fov) / 2))
-        sums, alpha = draw(positions, axes, opacities, colours, tensor(world_to_opencv), focal, size)
-        colour, depth = (sums / alpha.clamp(min=1e-6)).split([3, 1], dim=-1)
-        pictures.append(torch.cat([colour.clamp(0, 1), alpha, depth], dim=-1).cpu().numpy())
-    return np.stack(pictures)
+    with ThreadPoolExecutor(core_count()) as pool:
+        return np.stack(list(pool.map(picture, cameras)))
 
 
 @cache
-def gsplat_kernel() -> Callable[..., tuple[Tensor, Tensor, dict]] | None:
-    """None unless gsplat is installed and its CUDA code is built, which it attempts on this import."""
+def gsplat_kernel() -> Callable[..., Any] | None:
+    """None unless gsplat is installed, has a GPU, and its CUDA code is built, which it attempts on this import."""
+    if not find_spec("gsplat"):
+        return None
+    import torch
+
+    if not torch.cuda.is_available():
+        return None
     try:
         from gsplat import rasterization
         from gsplat.cuda._backend import _C
@@ -51,12 +68,15 @@ def gsplat_kernel() -> Callable[..., tuple[Tensor, Tensor, dict]] | None:
     return rasterization if _C is not None else None
 
 
-def draw_with_gsplat(
-    positions: Tensor, axes: Tensor, opacities: Tensor, colours: Tensor, view: Tensor, focal: float, size: int
-) -> tuple[Tensor, Tensor]:
+def draw_with_gsplat(scene: Scene, view: np.ndarray, focal: float, size: int) -> np.ndarray:
+    import torch
+
     kernel = gsplat_kernel()
     assert kernel
-    intrinsics = view.new_tensor([[focal, 0, size / 2], [0, focal, size / 2], [0, 0, 1]])
+    intrinsics = np.array([[focal, 0, size / 2], [0, focal, size / 2], [0, 0, 1]], np.float32)
+    positions, axes, opacities, colours, views, lenses = (
+        torch.from_numpy(part).cuda() for part in (*scene, view[None], intrinsics[None])
+    )
     sums, alpha, _ = kernel(
         means=positions,
         quats=None,
@@ -64,83 +84,68 @@ def draw_with_gsplat(
         covars=axes @ axes.mT,
         opacities=opacities,
         colors=colours,
-        viewmats=view[None],
-        Ks=intrinsics[None],
+        viewmats=views,
+        Ks=lenses,
         width=size,
         height=size,
         near_plane=NEAR,
         eps2d=LOW_PASS,
         render_mode="RGB+D",
     )
-    return sums[0], alpha[0]
+    return torch.cat([sums[0, ..., :3], alpha[0], sums[0, ..., 3:]], dim=-1).cpu().numpy()
 
 
-def draw_with_torch(
-    positions: Tensor, axes: Tensor, opacities: Tensor, colours: Tensor, view: Tensor, focal: float, size: int
-) -> tuple[Tensor, Tensor]:
-    """Alpha-weighted sums of colour and depth [size, size, 4], and alpha [size, size, 1]."""
-    local = positions @ view[:3, :3].T + view[:3, 3]
-    order = local[:, 2].argsort(stable=True)
-    order = order[(local[order, 2] > NEAR) & (opacities[order] > MIN_ALPHA)]
-    local, opacities = local[order], opacities[order]
-    values = torch.cat([colours[order], local[:, 2:]], dim=1).T.contiguous()
-    boxes, falloffs = footprints(local, view[:3, :3] @ axes[order], opacities, focal, size)
-
-    sums, transmittance = local.new_zeros(4, size * size), local.new_ones(size * size)
-    passes = (boxes[2] * boxes[3]).cumsum(0) // PAIRS_PER_PASS[local.device.type]
-    counts = passes.unique_consecutive(return_counts=True)[1].tolist()
-    for part in zip(*(table.split(counts, dim=1) for table in (boxes, falloffs, values)), strict=True):
-        blend(sums, transmittance, size, *part)
-    return sums.T.reshape(size, size, 4), 1 - transmittance.reshape(size, size, 1)
+def draw_on_cpu(scene: Scene, view: np.ndarray, focal: float, size: int) -> np.ndarray:
+    turn = np.ascontiguousarray(view[:3, :3])
+    # einsum, since BLAS would start threads of its own in each of ours.
+    local = np.einsum("ij,nj->ni", turn, scene.positions) + view[:3, 3]
+    order = local[:, 2].argsort(kind="stable")
+    order = order[(local[order, 2] > NEAR) & (scene.opacities[order] > MIN_ALPHA)]
+    sums = np.zeros((size, size, 5), np.float32)
+    _blend(sums, order, local, turn, scene.axes, scene.opacities, scene.colours, focal)
+    return sums
 
 
-def footprints(local: Tensor, axes: Tensor, opacities: Tensor, focal: float, size: int) -> tuple[Tensor, Tensor]:
-    """Each Gaussian's pixel box [4, N] (left, top, width, height), and its falloff [6, N] within that box."""
-    slopes = local[:, :2] / local[:, 2:]
-    limit = 1.3 * size / 2 / focal
-    projected = (axes[:, :2] - slopes.clamp(-limit, limit)[..., None] * axes[:, 2:]) * (focal / local[:, 2:, None])
-    variances = projected.square().sum(2) + LOW_PASS
-    covariance = (projected[:, 0] * projected[:, 1]).sum(1)
-    determinant = variances.prod(1) - covariance.square()
-
-    centres = slopes * focal + (size - 1) / 2
-    reach = (2 * (opacities / MIN_ALPHA).log()[:, None] * variances).sqrt()
-    first = (centres - reach).ceil().clamp(0, size)
-    extent = ((centres + reach).floor().clamp(max=size - 1) - first + 1).clamp(min=0)
-    quadratic = torch.stack([-variances[:, 1] / 2, covariance, -variances[:, 0] / 2]) / determinant
-    return torch.cat([first.T, extent.T]).int(), torch.cat([(centres - first).T, quadratic, opacities[None]])
-
-
-def blend(sums: Tensor, transmittance: Tensor, size: int, boxes: Tensor, falloffs: Tensor, values: Tensor) -> None:
-    """Lays depth-sorted Gaussians behind what is drawn so far, as one flat list of Gaussian-pixel pairs."""
-    left, top, width, height = boxes
-    areas = width * height
-    owner = torch.repeat_interleave(areas)
-    place = torch.arange(len(owner), device=owner.device) - (areas.cumsum(0) - areas).index_select(0, owner)
-    place, width = place.int(), width.index_select(0, owner)
-    row = place // width
-    column = place - row * width
-    pixel = (top * size + left).index_select(0, owner) + row * size + column
-
-    open_pairs = (transmittance.index_select(0, pixel) > MIN_TRANSMITTANCE).nonzero()[:, 0]
-    owner, pixel, row, column = (part.index_select(0, open_pairs) for part in (owner, pixel, row, column))
-    x, y, xx, xy, yy, opacity = (part.index_select(0, owner) for part in falloffs)
-    x, y = column - x, row - y
-    alpha = (opacity * (x * (xx * x + xy * y) + yy * y * y).exp()).clamp(max=MAX_ALPHA)
-
-    # A stable sort groups the pairs by pixel and keeps them front to back within it.
-    strong = (alpha >= MIN_ALPHA).nonzero()[:, 0]
-    pixel, order = pixel.index_select(0, strong).sort(stable=True)
-    order = strong.index_select(0, order)
-    owner, alpha = owner.index_select(0, order), alpha.index_select(0, order)
-
-    # One running sum serves every pixel, so it needs double precision.
-    absorbed = (1 - alpha).log()
-    before = absorbed.cumsum(0, dtype=torch.float64) - absorbed
-    pixels, group, counts = pixel.unique_consecutive(return_inverse=True, return_counts=True)
-    within = before - before[counts.cumsum(0) - counts].index_select(0, group)
-    weight = alpha * within.float().exp() * transmittance.index_select(0, pixel)
-    pixel = pixel.long()
-    for total, value in zip(sums, values, strict=True):
-        total.scatter_add_(0, pixel, weight * value.index_select(0, owner))
-    transmittance[pixels] *= absorbed.new_zeros(len(pixels)).scatter_add_(0, group, absorbed).exp()
+@numba.njit(cache=True, nogil=True)
+def _blend(
+    sums: np.ndarray,
+    order: np.ndarray,
+    local: np.ndarray,
+    turn: np.ndarray,
+    axes: np.ndarray,
+    opacities: np.ndarray,
+    colours: np.ndarray,
+    focal: float,
+) -> None:
+    """Lays each Gaussian behind those before it. `local` holds their positions in the camera's frame."""
+    size = len(sums)
+    middle, limit = (size - 1) / 2, 1.3 * size / 2 / focal
+    for index in order:
+        depth, opacity = local[index, 2], opacities[index]
+        slope_x, slope_y = local[index, 0] / depth, local[index, 1] / depth
+        # The covariance in pixels, from each axis as the camera sees it.
+        xx, xy, yy = LOW_PASS, 0.0, LOW_PASS
+        for axis in range(3):
+            x = y = z = 0.0
+            for part in range(3):
+                length = axes[index, part, axis] * focal / depth
+                x, y, z = x + turn[0, part] * length, y + turn[1, part] * length, z + turn[2, part] * length
+            x -= min(max(slope_x, -limit), limit) * z
+            y -= min(max(slope_y, -limit), limit) * z
+            xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
+        determinant = xx * yy - xy * xy
+        # The squared distance, in standard deviations, at which alpha falls to its minimum.
+        edge = 2 * math.log(opacity / MIN_ALPHA)
+        centre_x, reach_x = slope_x * focal + middle, math.sqrt(edge * xx)
+        centre_y, reach_y = slope_y * focal + middle, math.sqrt(edge * yy)
+        for row in range(max(0, math.ceil(centre_y - reach_y)), min(size, math.floor(centre_y + reach_y) + 1)):
+            for column in range(max(0, math.ceil(centre_x - reach_x)), min(size, math.floor(centre_x + reach_x) + 1)):
+                transmittance = 1 - sums[row, column, 3]
+                x, y = column - centre_x, row - centre_y
+                squared = (yy * x * x - 2 * xy * x * y + xx * y * y) / determinant
+                if transmittance > MIN_TRANSMITTANCE and squared <= edge:
+                    weight = transmittance * min(MAX_ALPHA, opacity * math.exp(-squared / 2))
+                    for channel in range(3):
+                        sums[row, column, channel] += weight * colours[index, channel]
+                    sums[row, column, 3] += weight
+                    sums[row, column, 4] += weight * depth

@@ -1,4 +1,6 @@
 import logging
+import subprocess
+import sys
 
 import pytest
 import trimesh
@@ -21,6 +23,14 @@ def test_every_output_lies_beside_the_glb_and_the_method_is_named(renders, tmp_p
     assert reconstruct(renders, out).stdout.splitlines() == [str(out.with_name(f"toy.v2.{name}")) for name in names]
     assert len(list(out.parent.iterdir())) == len(names)
     assert f"Reconstructed by fit: {len(trimesh.load_mesh(out).faces)} faces" in caplog.text
+
+
+def test_the_fit_loads_no_torch(renders, tmp_path):
+    code = "import sys; from mvrag.cli import app; app(standalone_mode=False); print(*sys.modules)"
+    settings = [f"--set=reconstruction.{name}={value}" for name, value in QUICK]
+    command = [sys.executable, "-c", code, "reconstruct", renders, "--out", tmp_path / "toy.glb", *settings]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "numba" in loaded and "torch" not in loaded
 
 
 def test_mistakes_are_named(renders, tmp_path):

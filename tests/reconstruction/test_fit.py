@@ -82,7 +82,7 @@ def test_gaussians_become_a_textured_mesh_of_their_shape_and_colours():
     ball = grid.surface(grid.sample(lambda points: 0.3 - np.linalg.norm(points, axis=1)))
     centre = np.array([0.1, 0, -0.1])
     gaussians = gaussians_of(ball, 0.5 + 1.5 * ball.points).moved(Rotation.identity(), centre)
-    surface, views = surface_of(gaussians, Camera(15, 0, 1.6, 40), 32, "cpu")
+    surface, views = surface_of(gaussians, Camera(15, 0, 1.6, 40), 32)
     mesh = textured_mesh(surface, Painter(surface, views), faces=500, texture_size=128)
     assert 400 < len(mesh.faces) <= 500
     assert np.linalg.norm(mesh.vertices - centre, axis=1) == pytest.approx(0.285, abs=0.03)

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from scipy.spatial.transform import Rotation
 
 from mvrag.errors import MVRAGError
@@ -44,10 +43,8 @@ def draw_one_by_one(gaussians, camera, size):
     return colour, 1 - transmittance
 
 
-@pytest.mark.parametrize("pairs_per_pass", [200, 10**6])
 @pytest.mark.parametrize("seed", range(3))
-def test_rendering_equals_blending_one_gaussian_at_a_time(seed, pairs_per_pass, monkeypatch):
-    monkeypatch.setitem(splatting.PAIRS_PER_PASS, "cpu", pairs_per_pass)
+def test_rendering_equals_blending_one_gaussian_at_a_time(seed):
     gaussians, camera = random_gaussians(150, seed), Camera(25 * seed - 20, 70 * seed, 2.5, 40)
     [picture] = render(gaussians, [camera], 40)
     colour, alpha = draw_one_by_one(gaussians, camera, 40)
@@ -61,10 +58,10 @@ def test_a_gaussian_behind_the_camera_or_outside_the_frame_draws_nothing(point):
 
 
 def test_gsplat_draws_the_same_picture():
-    if not (torch.cuda.is_available() and splatting.gsplat_kernel()):
+    if not splatting.gsplat_kernel():
         pytest.skip("gsplat needs a CUDA GPU")
     scene = random_gaussians(300, 0), [ABOVE], 64
-    assert abs(render(*scene, "cuda") - render(*scene))[..., :4].mean() < 2e-3
+    assert abs(render(*scene) - render(*scene, splatting.draw_on_cpu))[..., :4].mean() < 2e-3
 
 
 def test_moving_the_gaussians_equals_moving_the_camera():

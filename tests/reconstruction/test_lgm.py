@@ -41,7 +41,7 @@ def test_rays_and_gaussians_match_the_authors_code(shared):
     rays = torch.from_numpy(plucker_rays(lgm_cameras(15), 32))
     torch.testing.assert_close(rays, case["rays"], atol=1e-5, rtol=0)
     # In double precision: these random weights amplify float32's rounding to near the tolerance.
-    predicted = torch.column_stack(load_lgm(str(folder), "cpu").double()(case["views"], case["rays"]))
+    predicted = torch.column_stack(load_lgm(str(folder)).double()(case["views"], case["rays"]))
     assert (predicted - case["gaussians"]).norm() / case["gaussians"].norm() < 1e-4
 
 
@@ -105,21 +105,21 @@ def test_a_checkpoint_gives_a_glb_and_is_loaded_once(weights, renders, tmp_path)
 def test_the_default_source_is_the_fixed_file_on_the_hub(weights, hub):  # noqa: F811
     (weights / "model_fp16.safetensors").write_text("from before the fix")
     hub.repos[ReconstructionSettings().lgm] = weights
-    assert load_lgm(ReconstructionSettings().lgm, "cpu").conv.weight.dtype == torch.float32
+    assert load_lgm(ReconstructionSettings().lgm).conv.weight.dtype == torch.float32
     with pytest.raises(Failed, match=r"someone/else.*reconstruction\.method to fit"):
-        load_lgm("someone/else", "cpu")
+        load_lgm("someone/else")
 
 
 def test_bad_weights_are_named(weights):
     (weights / "config.json").unlink()
     with pytest.raises(MVRAGError, match="not an LGM checkpoint"):
-        load_lgm(str(weights), "cpu")
+        load_lgm(str(weights))
     (weights / WEIGHTS_FILE).write_text("half a download")
     with pytest.raises(MVRAGError, match="not an LGM checkpoint"):
-        load_lgm(str(weights), "cpu")
+        load_lgm(str(weights))
     (weights / WEIGHTS_FILE).unlink()
     with pytest.raises(MVRAGError, match="holds neither"):
-        load_lgm(str(weights), "cpu")
+        load_lgm(str(weights))
 
 
 @pytest.mark.parametrize(
