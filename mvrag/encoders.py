@@ -12,12 +12,9 @@ from PIL import Image
 
 import mvrag_model
 from mvrag.errors import MVRAGError
+from mvrag.model_names import CLIP_MODEL, SIGLIP_MODEL
 
-CLIP_MODEL = "timm/vit_base_patch32_clip_224.openai"
-SIGLIP_MODEL = "google/siglip-base-patch16-224"
 BATCH_SIZE = 64
-# A larger batch leaves the CPU's cache, and is slower for each picture.
-CPU_BATCH_SIZE = 8
 # The Instance Retrieval model is a ViT-H/14 whose patches overlap. Its file records neither number.
 IR_HEAD_WIDTH, IR_STRIDE = 80, 12
 INCEPTION_FEATURES = 2048
@@ -69,11 +66,15 @@ class Encoder:
 
     @cached_property
     def _parts(self) -> tuple[Any, ...]:
+        from mvrag_model.cpu import tune_for_cpu
+
         model, *preparation = self._load()
-        return model.eval().to(self._device), *preparation
+        return tune_for_cpu(model).eval().to(self._device), *preparation
 
     def _embed(self, inputs: Sequence[Any], encode: Callable[[list[Any]], Any]) -> np.ndarray:
         import torch
+
+        from mvrag_model.cpu import CPU_BATCH_SIZE
 
         if not inputs:
             return np.empty((0, 0), np.float32)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoImageProcessor, AutoModel
 
+from mvrag_model.cpu import CPU_BATCH_SIZE, tune_for_cpu
 from mvrag_model.devices import cpu_has_bfloat16
 from mvrag_model.pixels import Images, as_batches, preprocess
 from mvrag_model.sources import PROBE_MODEL, fetch
@@ -18,7 +19,10 @@ BATCH_SIZE = 32
 class ImageEmbedder(nn.Module):
     def __init__(self, model: Any, processor: Any) -> None:
         super().__init__()
-        self.model, self.processor = model.eval().requires_grad_(False), processor
+        self.model, self.processor = tune_for_cpu(model).eval().requires_grad_(False), processor
+        if model.config.model_type == "dinov2":
+            # Only the class token is read, so the last feed-forward layer skips the patches.
+            model.encoder.layer[-1].mlp.register_forward_pre_hook(_class_token_only)
 
     @classmethod
     def from_pretrained(cls, source: str | Path = PROBE_MODEL) -> Self:
@@ -36,12 +40,17 @@ class ImageEmbedder(nn.Module):
         """
         halved = rough and self.model.device.type == "cpu" and cpu_has_bfloat16()
         tokens = [torch.empty(0, self.model.config.hidden_size, device=self.model.device)]
-        for start in range(0, len(images), BATCH_SIZE):
-            batches = as_batches(images[start : start + BATCH_SIZE], self.model.device)
+        size = CPU_BATCH_SIZE if self.model.device.type == "cpu" else BATCH_SIZE
+        for start in range(0, len(images), size):
+            batches = as_batches(images[start : start + size], self.model.device)
             pixels = preprocess(batches, self.processor).to(self.model.dtype)
             with torch.autocast("cpu", torch.bfloat16, enabled=halved):
                 tokens.append(self.model(pixels).last_hidden_state[:, 0].float())
         return nn.functional.normalize(torch.cat(tokens), dim=-1)
+
+
+def _class_token_only(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    return inputs[0][:, :1]
 
 
 def prior_confidence(views: Tensor, references: Tensor) -> Tensor:

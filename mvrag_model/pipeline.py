@@ -19,6 +19,7 @@ from torch import Tensor
 from mvrag_model.arguments import Request, check_range, parse_requests
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_cameras
 from mvrag_model.components import Components, asset_prompt
+from mvrag_model.cpu import tune_for_cpu
 from mvrag_model.devices import best_device, upload
 from mvrag_model.embedder import ImageEmbedder, prior_confidence
 from mvrag_model.errors import MVRAGError
@@ -103,6 +104,10 @@ class MVRAGPipeline(Components):
         pipeline = cls(**{name: part for name, part in parts.items() if name in known} | overrides)
         borrowed = {"base_adapter": adapter, "image_encoder": image_encoder}
         pipeline.borrowed_from = {key: name for key, name in borrowed.items() if name is not None}
+        if device.type == "cpu":
+            for part in pipeline.components.values():
+                if isinstance(part, torch.nn.Module):
+                    tune_for_cpu(part)
         return pipeline.to(device)
 
     def to(self, *args: Any, **kwargs: Any) -> Self:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from mvrag.baselines.settings import DreamBoothSettings, ImageDreamSettings
-from mvrag.encoders import CLIP_MODEL, SIGLIP_MODEL
+from mvrag.model_names import CLIP_MODEL, SIGLIP_MODEL
 from mvrag.reconstruction.settings import SegmentationSettings
 from mvrag.settings import Settings
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from mvrag.encoders import CLIP_MODEL, SIGLIP_MODEL
+from mvrag.model_names import CLIP_MODEL, SIGLIP_MODEL
 from mvrag.settings import Settings
 
 # Each model has its own scale of cosines. benchmarks/dense_retrieval.py measures these for the default models.

@@ -8,9 +8,9 @@ import pytest
 import torch
 from transformers import AutoModel, AutoProcessor
 
-from mvrag import encoders
-from mvrag.encoders import CLIP, CLIP_MODEL, SIGLIP_MODEL, InstanceRetrieval, SigLIP
+from mvrag.encoders import CLIP, InstanceRetrieval, SigLIP
 from mvrag.errors import MVRAGError
+from mvrag.model_names import CLIP_MODEL, SIGLIP_MODEL
 from tests.baselines import tiny_models
 from tests.baselines.conftest import picture
 
@@ -20,7 +20,7 @@ TEXTS = ["a dog", "Citroën 2CV", "very " * 100 + "long"]
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(encoders, "CPU_BATCH_SIZE", 2)
+    monkeypatch.setattr("mvrag_model.cpu.CPU_BATCH_SIZE", 2)
 
 
 @torch.no_grad()

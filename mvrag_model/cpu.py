@@ -1,0 +1,43 @@
+"""Faster inference on x86 CPUs, with the same float32 arithmetic."""
+
+import ctypes
+import sys
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+Model = TypeVar("Model", bound=nn.Module)
+# A larger batch of pictures leaves the cache, and is slower for each.
+CPU_BATCH_SIZE = 8
+# Below this many multiplications, oneDNN's set-up costs more than it saves.
+MIN_WORK = 2**23
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+class OneDNNLinear(nn.Linear):
+    """PyTorch gives float32 products to MKL, which takes up to three times as long on AMD's CPUs."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        plain_float = input.is_cpu and input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        if plain_float and not torch.is_grad_enabled() and input.numel() * self.out_features >= MIN_WORK:
+            return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
+        return super().forward(input)
+
+
+def tune_for_cpu(model: Model) -> Model:
+    """In place. The weights and their names stay, and other devices, precisions and training run as before."""
+    if sys.platform == "linux" and torch.backends.mkl.is_available():
+        _keep_freed_memory()
+        for layer in model.modules():
+            if type(layer) is nn.Linear:
+                layer.__class__ = OneDNNLinear
+    return model
+
+
+def _keep_freed_memory() -> None:
+    """Or each layer's activations go back to the system, and the next layer waits for fresh pages."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_THRESHOLD, 2**25)
+    libc.mallopt(M_TRIM_THRESHOLD, 2**28)
