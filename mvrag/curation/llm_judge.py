@@ -1,18 +1,15 @@
 """Asks a language model whether a class is visually unified (A.6.1)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, StrictBool
 
 from mvrag.curation.settings import ClassFilterSettings
 from mvrag.llm import ChatModel, llm_is_configured
+from mvrag.llm_task import AskingTask
 from mvrag.manifest import Facts, Item
-from mvrag.network import cancel_requests
 from mvrag.sources.imagenet_names import synsets
-from mvrag.store import Job, Store, Task
+from mvrag.store import Job, Store
 
 INSTRUCTIONS = """\
 You select photo classes for training a 3D generation model. The user message is a JSON object that names one \
@@ -37,20 +34,8 @@ def judging_model(settings: ClassFilterSettings) -> ChatModel:
     return ChatModel(settings.llm_model, "class_filter.llm_model")
 
 
-@dataclass
-class _Judge(Task):
-    model: ChatModel
-    stage = "llm_verdicts"
-    runs_on = "threads"
-
-    def settings_key(self) -> list[Any]:
-        return [self.model.cache_key(), INSTRUCTIONS]
-
-    def compute(self, source: Facts, out: Path) -> Facts:
-        return self.model.ask(INSTRUCTIONS, source, Verdict).model_dump()
-
-    def close(self) -> None:
-        cancel_requests()
+class _Judge(AskingTask):
+    stage, instructions, answer = "llm_verdicts", INSTRUCTIONS, Verdict
 
 
 def _question(photo: Facts) -> Facts:

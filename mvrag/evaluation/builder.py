@@ -6,20 +6,20 @@ import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 
 from mvrag.config import Config
 from mvrag.curation.class_subset import by_concept
+from mvrag.curation.llm_judge import judging_model
 from mvrag.errors import MVRAGError
 from mvrag.evaluation.generations import if_materialized
 from mvrag.evaluation.view_folders import folder_name, require_empty
-from mvrag.llm import ChatModel
-from mvrag.manifest import Facts, Item
+from mvrag.llm_task import AskingTask
+from mvrag.manifest import Item
 from mvrag.sources.captioning import caption_photos
 from mvrag.sources.commons import commons_photos
-from mvrag.store import Job, Store, Task
+from mvrag.store import Job, Store
 from mvrag.text import concept_key
 from mvrag.workspace import temporary_name
 
@@ -40,17 +40,8 @@ class Names(BaseModel):
     names: list[str]
 
 
-@dataclass
-class _Propose(Task):
-    model: ChatModel
-    stage = "benchmark_names"
-    runs_on = "threads"
-
-    def settings_key(self) -> list[Any]:
-        return [self.model.cache_key(), INSTRUCTIONS]
-
-    def compute(self, source: Facts, out: Path) -> Facts:
-        return self.model.ask(INSTRUCTIONS, source, Names).model_dump()
+class _Propose(AskingTask):
+    stage, instructions, answer = "benchmark_names", INSTRUCTIONS, Names
 
 
 def _trained_names(store: Store) -> set[str]:
@@ -90,7 +81,7 @@ class Builder:
                 log.info("Left out %r: Commons has %d of the %d photos that it needs.", name, len(photos), MIN_PHOTOS)
 
     def propose(self, topic: str, count: int) -> None:
-        task = _Propose(ChatModel(self.config.class_filter.llm_model, "class_filter.llm_model"))
+        task = _Propose(judging_model(self.config.class_filter))
         task.model.check_configured()
         idle = 0
         while (before := len(self.found)) < count and idle < PATIENCE:
