@@ -1,11 +1,13 @@
-"""Time and memory of a real `mvrag run` that has nothing to do, over many objects.
+"""Time and memory of a real `mvrag run` of every asset that has nothing to do, over many objects.
 
-    python -m benchmarks.scale 9000 90000 [--asset retrieval_views]
+    python -m benchmarks.scale 9000 90000
 
-The store is filled by the same command, with stand-ins for Blender and the other per-item work.
+The same command fills the store, with a stand-in for the work on objects: the first item of each such stage is
+computed, and the others are links to it. The photos are those of a small demo world.
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
@@ -15,21 +17,37 @@ from typing import Any
 from benchmarks.measure import BIN, measure
 
 FILL = "from benchmarks.scale import fill; fill()"
-FACTS = {"views": 6, "score": 0.5, "elevation": 10.0, "azimuth_from_front": 0.0, "samples": 1}
-FACTS |= dict.fromkeys(("colour_diversity", "texture_complexity", "consistency"), 0.5)
+STOOD_IN = ("renders", "aesthetic_scores", "retrieval_views", "multiview_shards")
+SETTINGS = """
+demo: {concepts: 6}
+training: {steps: 2}
+benchmark: {max_cases: 3, known_cases: 1}
+evaluation: {reconstructed_cases: 1}
+download: {check_disk: false}
+compute: {workers: 1}
+"""
+TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 1 4 3\n"
 
 
 def fill() -> None:
     from mvrag import store
     from mvrag.cli import main
 
-    real_map = store.Store.map
+    compute, first = store._compute, {}
 
-    def map_stand_in(self: store.Store, task: Any, jobs: Any) -> Any:
-        task.compute = lambda source, out: FACTS
-        return real_map(self, task, jobs)
+    def stand_in(task: store.Task, work: tuple[str, str, Any]) -> tuple[str, Any]:
+        root, key, _ = work
+        if task.stage not in STOOD_IN:
+            return compute(task, work)
+        if task.stage not in first:
+            first[task.stage] = compute(task, work)
+            return first[task.stage]
+        original, record = first[task.stage]
+        Path(root, key).parent.mkdir(exist_ok=True)
+        Path(root, key).symlink_to(Path(root, original))
+        return key, json.loads(json.dumps(record))
 
-    store.Store.map = map_stand_in  # type: ignore[method-assign]
+    store._compute = stand_in
     main()
 
 
@@ -37,22 +55,23 @@ def write_objects(folder: Path, count: int) -> None:
     for index in range(count):
         if index % 1000 == 0:
             (group := folder / f"{index // 1000:03}").mkdir(parents=True)
-        (group / f"thing {index}.stl").write_text(f"solid {index}\nendsolid\n")
+        (group / f"thing {index}.obj").write_text(f"# {index}\n{TETRAHEDRON}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("counts", type=int, nargs="+")
-    parser.add_argument("--asset", default="retrieval_views")
-    options = parser.parse_args()
     print("| Objects | Seconds | CPU-s | Peak MB |\n|---|---|---|---|")
-    for count in options.counts:
+    for count in parser.parse_args().counts:
         with tempfile.TemporaryDirectory() as scratch:
             write_objects(Path(scratch, "objects"), count)
-            run = ["run", options.asset, "--objects", f"{scratch}/objects", "--workdir", f"{scratch}/work"]
-            unchecked = ["--set", "compute.workers=1", "--set", "download.check_disk=false"]
-            subprocess.run([sys.executable, "-c", FILL, *run, *unchecked], check=True)
-            used = measure([BIN / "mvrag", *run])
+            Path(scratch, "mvrag.yaml").write_text(SETTINGS)
+            run = ["run", "--objects", "objects", "--workdir", "work"]
+            subprocess.run([sys.executable, "-c", FILL, *run], cwd=scratch, stdout=subprocess.DEVNULL, check=True)
+            used = measure([BIN / "mvrag", *run], cwd=scratch)
+            status = json.loads(subprocess.check_output([BIN / "mvrag", "status", "--json"], cwd=scratch))
+            assert status["retrieval_views"]["reused"] == count, status
+            assert not any(counts["computed"] for counts in status.values()), status
         print(f"| {count:,} | {used.seconds:.1f} | {used.cpu_seconds:.1f} | {used.megabytes:.0f} |", flush=True)
 
 

@@ -11,7 +11,8 @@ State = Literal["computed", "reused", "rejected", "failed"]
 STATES: tuple[State, ...] = ("computed", "reused", "rejected", "failed")
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed in place, but a frozen one takes five times as long to make, and a large run makes millions.
+@dataclass(slots=True)
 class Item:
     id: str
     key: str

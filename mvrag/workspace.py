@@ -113,7 +113,11 @@ class Workspace:
             header = json.loads(next(file))
             if header["problem"]:
                 raise MVRAGError(f"The last run of {asset} failed. {header['problem']}")
-            return Manifest([Item(**json.loads(line)) for line in file], header["facts"])
+            rows = []
+            # Many lines at once parse faster, and share the names of their facts in memory.
+            while lines := file.readlines(2**20):
+                rows += [Item(**row) for row in json.loads(f"[{','.join(lines)}]")]
+            return Manifest(rows, header["facts"])
 
     def headers(self) -> dict[str, Facts]:
         """Each asset's counts and facts from its last run, oldest first."""
