@@ -1,4 +1,7 @@
-"""The Dagster assets. Their lineage is written here, and their work in `mvrag`."""
+"""The Dagster assets. Their lineage is written here, and their work in `mvrag`.
+
+Each imports its work when it runs, since the UI, the daemon and every run load these definitions first.
+"""
 
 from . import checks, evaluation, images, model, objects
 from .abandoned import fail_abandoned_runs

@@ -4,9 +4,6 @@ from itertools import islice
 
 import dagster as dg
 
-from mvrag.evaluation.contest import deciding_metric, gains
-from mvrag.evaluation.leakage import leaks
-
 from .project import Project, user_errors
 
 MAX_DROPPED_SHARE = 0.2
@@ -16,6 +13,8 @@ LISTED_LEAKS = 20
 @dg.asset_check(asset="generations", blocking=True, required_resource_keys={"project"})
 def no_leakage(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
     """No benchmark photo or copy of one is a reference or is trained on, and no unseen concept is trained on."""
+    from mvrag.evaluation.leakage import leaks
+
     project: Project = context.resources.project
     with user_errors():
         found = list(islice(leaks(project.store, project.config, project.read), LISTED_LEAKS))
@@ -25,6 +24,8 @@ def no_leakage(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
 @dg.asset_check(asset="eval_scores", required_resource_keys={"project"})
 def quality(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
     """On unseen concepts, the model beats the text alone, unrelated references and the trivial baselines."""
+    from mvrag.evaluation.contest import deciding_metric, gains
+
     project: Project = context.resources.project
     with user_errors():
         metric = deciding_metric(project.config, project.read("benchmark"))

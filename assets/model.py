@@ -1,6 +1,6 @@
 """The frozen base model, and the adapter that is trained on it."""
 
-from mvrag import previews, training
+from mvrag import previews
 from mvrag.manifest import Manifest
 
 from .project import Project
@@ -12,6 +12,8 @@ SHARDS = ["multiview_shards", "class_shards"]
 @stage("model", kinds=["pytorch"], after=SHARDS, preview=previews.training_pictures, accelerated=True)
 def base_model(project: Project) -> Manifest:
     """The checkpoint that training starts from. Without one, a toy-sized base is trained on the shards."""
+    from mvrag import training
+
     return training.base_model(project.store, project.config, project.read)
 
 
@@ -20,4 +22,6 @@ def training_run(
     project: Project, base_model: Manifest, multiview_shards: Manifest, class_shards: Manifest
 ) -> Manifest:
     """The Resampler and the retrieval keys and values, trained on alternating 3D and 2D steps."""
+    from mvrag import training
+
     return training.training_run(project.store, project.config, base_model, multiview_shards, class_shards)

@@ -1,6 +1,5 @@
 """The one resource that every asset uses: the run's settings and work folder."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from mvrag.errors import MVRAGError
 from mvrag.manifest import Manifest
 from mvrag.store import Store
 from mvrag.workspace import Workspace, default_workdir
+from mvrag_model.collector import rare_collections
 
 from .abandoned import fail_abandoned_runs, record_process
 from .launchpad import run_config_schema
@@ -43,17 +43,6 @@ def user_errors() -> Iterator[None]:
         raise dg.Failure(f"{error}. Finished items are kept: mend this and run again.") from error
 
 
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Manifests are many small objects without cycles, which the collector would otherwise walk again and again."""
-    usual = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
 @dg.resource(config_schema=run_config_schema(), description="The run's settings and work folder.")
 def project_resource(context: dg.InitResourceContext) -> Iterator[Project]:
     if context.instance and context.run:
@@ -64,5 +53,5 @@ def project_resource(context: dg.InitResourceContext) -> Iterator[Project]:
     file = overrides.pop("config_file", default_config_file())
     with user_errors():
         project = Project(load_config(Path(file) if file else None, overrides), Workspace.create(workdir))
-    with project.workspace.exclusive(), _rare_collections():
+    with project.workspace.exclusive(), rare_collections():
         yield project

@@ -9,11 +9,10 @@ from typing import Any
 import dagster as dg
 from PIL import Image
 
-from mvrag.forecast import Step
+from mvrag.config import Config
 from mvrag.images import data_uri
 from mvrag.instance import report_url
 from mvrag.manifest import Manifest
-from mvrag.preflight import check_run
 from mvrag.workspace import Workspace
 
 from .project import Project, user_errors
@@ -21,8 +20,8 @@ from .project import Project, user_errors
 Preview = Callable[[Workspace, Manifest], Image.Image | Mapping[str, Image.Image] | None]
 LISTED_DROPS, LOGGED_DROPS = 50, 3
 ACCELERATOR_POOL = "accelerator"
-STEPS: dict[str, Step] = {}
-"""Each asset's work without Dagster around it, for a dry run."""
+STEPS: dict[str, tuple[list[str], Callable[[Config, Workspace], Manifest]]] = {}
+"""Each asset's upstream assets, and its work without Dagster around it, for a dry run."""
 log = logging.getLogger("mvrag.assets")
 _checked_runs: set[str] = set()
 
@@ -47,7 +46,7 @@ def stage(
         def run(project: Project) -> Manifest:
             return build(project, *map(project.read, upstream))
 
-        STEPS[name] = Step([*upstream, *after], lambda config, workspace: run(Project(config, workspace)))
+        STEPS[name] = [*upstream, *after], lambda config, workspace: run(Project(config, workspace))
 
         @dg.asset(
             name=name,
@@ -82,6 +81,8 @@ def stage(
 
 def _check_once(context: dg.AssetExecutionContext, project: Project) -> None:
     """For all the assets of the run, before its first one starts."""
+    from mvrag.preflight import check_run
+
     if context.run.run_id not in _checked_runs:
         check_run(project.config, context.job_def.graph.node_names(), project.workspace)
         _checked_runs.add(context.run.run_id)

@@ -18,7 +18,9 @@ from mvrag.images import GREY, on_background, read_rgba
 from mvrag.reconstruction.pictures import to_array, to_image
 from mvrag.reconstruction.reconstructor import NOVEL_VIEWS, Reconstructor, novel_cameras
 from mvrag.reconstruction.settings import ReconstructionSettings
-from mvrag.rendering import BlenderWorker, RenderSettings, sample_cameras
+from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.settings import RenderSettings
+from mvrag.rendering.worker import BlenderWorker
 from mvrag.seeds import seed_for
 from mvrag.views import CAMERAS_FILE, read_cameras, view_path
 from mvrag.workmap import core_count

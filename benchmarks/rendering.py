@@ -21,8 +21,10 @@ import typer
 from PIL import Image
 
 from mvrag.demo.concepts import concept, write_object
-from mvrag.rendering import OBJECT_RADIUS, BlenderWorker, RenderSettings, sample_cameras
+from mvrag.rendering.cameras import sample_cameras
 from mvrag.rendering.environment import worker_python
+from mvrag.rendering.settings import OBJECT_RADIUS, RenderSettings
+from mvrag.rendering.worker import BlenderWorker
 from mvrag.seeds import digest, seed_for
 from mvrag.views import CAMERAS_FILE, view_path
 

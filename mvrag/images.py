@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps
 
@@ -68,6 +67,8 @@ def is_plain_jpeg(content: bytes, max_side: int) -> bool:
 
 def _as_srgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
+        import numpy as np
+
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     profile = image.info.get("icc_profile")
     if image.has_transparency_data:

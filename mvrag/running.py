@@ -9,6 +9,7 @@ from mvrag.config_files import default_config_file, load_config
 from mvrag.errors import MVRAGError
 from mvrag.layout import launcher
 from mvrag.workspace import Workspace, default_workdir
+from mvrag_model.collector import rare_collections
 
 
 def run(
@@ -23,5 +24,6 @@ def run(
         raise MVRAGError('Call mvrag.run under `if __name__ == "__main__":`, since its workers import your script.')
     values = load_config(Path(config) if config else default_config_file(), settings)
     workspace = Workspace.create(Path(workdir or default_workdir()))
-    launcher().materialize(assets, values, workspace)
+    with rare_collections():
+        launcher().materialize(assets, values, workspace)
     return workspace

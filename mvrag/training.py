@@ -12,7 +12,7 @@ from mvrag.curation.shards import SHARD
 from mvrag.manifest import Facts, Item, Manifest
 from mvrag.progress import progress
 from mvrag.promotion import History
-from mvrag.rendering.settings import framing_distance
+from mvrag.rendering.cameras import framing_distance
 from mvrag.seeds import digest
 from mvrag.store import Job, Store, Task
 from mvrag.workspace import Workspace

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from mvrag_model.collector import rare_collections
+
 _MODULE_OF = {
     "ImageEmbedder": "embedder",
     "MVRAGOutput": "pipeline",
@@ -18,4 +20,5 @@ __all__ = list(_MODULE_OF)
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    with rare_collections():
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

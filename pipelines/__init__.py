@@ -3,10 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from mvrag_model.collector import rare_collections
+
 if TYPE_CHECKING:
     import assets
 else:
     # The sibling package: `assets` in a checkout, and `mvrag.assets` in a wheel.
-    assets = import_module(__name__.removesuffix("pipelines") + "assets")
+    with rare_collections():
+        assets = import_module(__name__.removesuffix("pipelines") + "assets")
 
 __all__ = ["assets"]

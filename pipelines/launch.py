@@ -34,7 +34,7 @@ def planned_assets(names: Sequence[str]) -> dict[str, Step]:
     """These assets and what they need, upstream first."""
     selected = _selection(names)
     ordered = [key.to_user_string() for key in defs.resolve_asset_graph().toposorted_asset_keys if key in selected]
-    return {name: assets.stage.STEPS[name] for name in ordered}
+    return {name: Step(*assets.stage.STEPS[name]) for name in ordered}
 
 
 def materialize(names: Sequence[str], config: Config, workspace: Workspace, job: str = "full_pipeline") -> None:

@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` is instant.
 """
 
+import gc
 import logging
 import signal
 import sys
@@ -12,6 +13,7 @@ import typer
 
 from mvrag.cli import data, evaluate, generate, pipeline, tools, upkeep
 from mvrag.errors import MVRAGError
+from mvrag_model.collector import rare_collections
 
 app = typer.Typer(
     help="Retrieval-augmented multiview diffusion: from a rare object's name to four views and a 3D asset.",
@@ -47,6 +49,10 @@ def main() -> None:
     # A scheduler's SIGTERM then ends a run as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, _interrupt)
     try:
-        app(prog_name="mvrag")
+        with rare_collections():
+            app(prog_name="mvrag")
     except (MVRAGError, OSError) as error:
         sys.exit(f"Error: {' '.join(str(error).splitlines())}")
+    finally:
+        # Spares the collector a last walk through every imported library, which takes seconds after torch.
+        gc.freeze()

@@ -8,7 +8,9 @@ from PIL import Image
 
 from mvrag.demo.backgrounds import clutter
 from mvrag.demo.concepts import Concept, write_object
-from mvrag.rendering import BlenderWorker, RenderSettings, sample_cameras
+from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.settings import RenderSettings
+from mvrag.rendering.worker import BlenderWorker
 from mvrag.seeds import seed_for
 from mvrag.views import view_path
 

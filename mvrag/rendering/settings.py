@@ -1,14 +1,10 @@
 """What is rendered, and from where."""
 
-import math
-import random
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from mvrag.settings import Settings
-from mvrag.views import Camera
-from mvrag_model.cameras import orthogonal_azimuths
 
 # Every object is scaled to just fit a sphere of this radius about the origin.
 OBJECT_RADIUS = 0.5
@@ -63,23 +59,3 @@ class RenderSettings(Settings):
         """The values that affect the pictures."""
         limits = {"timeout", "max_file_megabytes", "max_faces", "max_texture_pixels"}
         return self.model_dump(mode="json", exclude=limits)
-
-
-def framing_distance(fov: float, fill: float) -> float:
-    """How far a camera stands for the bounding sphere to span `fill` of its picture."""
-    return OBJECT_RADIUS / math.sin(math.atan(fill * math.tan(math.radians(fov) / 2)))
-
-
-def sample_cameras(settings: RenderSettings, seed: int) -> list[Camera]:
-    """Four orthogonal cameras that share a lens and an elevation, then the random ones."""
-    rng = random.Random(seed)
-
-    def around(elevations: tuple[float, float], azimuths: list[float]) -> list[Camera]:
-        elevation, fov = rng.uniform(*elevations), rng.uniform(*settings.fov)
-        distance = framing_distance(fov, rng.uniform(*settings.fill))
-        return [Camera(elevation, azimuth, distance, fov) for azimuth in azimuths]
-
-    cameras = around(settings.elevation, orthogonal_azimuths(rng.uniform(*settings.azimuth_start)))
-    for _ in range(rng.randint(*settings.random_views)):
-        cameras += around(settings.random_elevation, [rng.uniform(0, 360)])
-    return cameras

@@ -5,7 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from mvrag.manifest import Facts, Item, Manifest
-from mvrag.rendering.settings import RenderSettings, sample_cameras
+from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.settings import RenderSettings
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.seeds import seed_for
 from mvrag.store import Job, Store, Task

@@ -8,7 +8,7 @@ from pathlib import Path
 from mvrag.config import Config
 from mvrag.errors import MVRAGError
 from mvrag.manifest import Item, Manifest
-from mvrag.rendering import MODEL_SUFFIXES, side_files
+from mvrag.rendering.model_files import MODEL_SUFFIXES, side_files
 from mvrag.rendering.stage import render_objects
 from mvrag.seeds import digest
 from mvrag.sources.captions import name_caption, written_facts

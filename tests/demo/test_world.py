@@ -11,7 +11,9 @@ from mvrag.demo.concepts import SHUFFLE, WORD_COUNT, WORLD_SIZE, concept, invent
 from mvrag.demo.families import FAMILIES
 from mvrag.demo.photos import take_photos
 from mvrag.errors import MVRAGError
-from mvrag.rendering import BlenderWorker, RenderSettings, sample_cameras
+from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.settings import RenderSettings
+from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import view_path
 
 

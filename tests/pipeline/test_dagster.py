@@ -13,10 +13,10 @@ from pipelines.definitions import defs
 from tests.pipeline.site import CONCEPTS, Site
 
 
-def test_the_definitions_load_without_torch_or_java():
+def test_the_definitions_load_without_numpy_torch_or_java():
     code = "import sys, pipelines.definitions as d; d.defs.resolve_all_job_defs(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "dagster" in loaded and not {"torch", "jnius", "ray"} & set(loaded)
+    assert "dagster" in loaded and not {"numpy", "torch", "jnius", "ray"} & set(loaded)
 
 
 def test_every_asset_is_described_and_nothing_starts_by_itself():

@@ -3,7 +3,7 @@ import pytest
 import trimesh
 
 from mvrag.reconstruction.reconstructor import Reconstructor
-from mvrag.rendering import BlenderWorker
+from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import Camera
 from tests.reconstruction.scenes import MARKS, QUICK, RENDERING
 

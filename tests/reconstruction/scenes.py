@@ -5,7 +5,7 @@ import numpy as np
 from mvrag.reconstruction.gaussians import Gaussians
 from mvrag.reconstruction.pictures import View, ray_directions
 from mvrag.reconstruction.settings import ReconstructionSettings
-from mvrag.rendering import RenderSettings
+from mvrag.rendering.settings import RenderSettings
 from mvrag.views import Camera
 
 QUICK = ReconstructionSettings(method="fit", resolution=40, faces=1000, texture_size=128, render_size=96)

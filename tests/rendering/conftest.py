@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mvrag.rendering import BlenderWorker, RenderSettings, sample_cameras
+from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.settings import RenderSettings
+from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import view_path
 
 

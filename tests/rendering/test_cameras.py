@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from scipy.spatial import ConvexHull
 
-from mvrag.rendering import OBJECT_RADIUS, RenderSettings, sample_cameras
+from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.settings import OBJECT_RADIUS, RenderSettings
 from mvrag.views import Camera, read_cameras
 
 # By outward normal, in glTF's axes.

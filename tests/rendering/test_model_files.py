@@ -7,7 +7,7 @@ import trimesh
 from PIL import Image
 
 from mvrag.errors import Rejected
-from mvrag.rendering import MODEL_SUFFIXES, OverLimit, side_files
+from mvrag.rendering.model_files import MODEL_SUFFIXES, OverLimit, side_files
 from mvrag.views import Camera
 
 FRONT = [Camera(0, 0, 2, 30)]

@@ -10,9 +10,8 @@ import psutil
 import pytest
 
 from mvrag.errors import Failed, MVRAGError
-from mvrag.rendering import BlenderWorker
 from mvrag.rendering.environment import GPU_SLOTS, take_gpu_slot, worker_python
-from mvrag.rendering.worker import BlenderProcess
+from mvrag.rendering.worker import BlenderProcess, BlenderWorker
 from mvrag.views import Camera
 
 FRONT = [Camera(0, 0, 2, 30)]

@@ -9,7 +9,8 @@ from mvrag.demo.concepts import concept, write_object
 from mvrag.demo.export import export_model
 from mvrag.demo.photos import take_photos
 from mvrag.images import GREY, on_background, read_rgba
-from mvrag.rendering import BlenderWorker, sample_cameras
+from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import view_path
 from mvrag_model import MVRAGPipeline
 from mvrag_model.sources import STARTER_FOLDER, model_revision
