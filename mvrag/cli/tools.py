@@ -37,9 +37,11 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """List the photos that pass the gate for a prompt."""
+    from mvrag.sources.photos import photo_path
+
     library = open_library(photos, workdir, count, min_coverage)
     hits = [
-        {"path": str(library.retriever.root / hit["file"]), "caption": hit["caption"], "score": hit["score"]}
+        {"path": photo_path(library.retriever.root, hit), "caption": hit["caption"], "score": hit["score"]}
         for hit in library.retriever.references(prompt)
     ]
     if not hits:

@@ -13,7 +13,7 @@ from mvrag.manifest import Facts, Item, Manifest
 from mvrag.retrieval import dense
 from mvrag.retrieval.bm25 import BM25Index, Hit, build_index
 from mvrag.retrieval.settings import RetrievalSettings
-from mvrag.sources.photos import open_photo
+from mvrag.sources.photos import open_photo, photo_path
 from mvrag.store import Job, Store, Task
 
 CANDIDATES = 100
@@ -80,7 +80,7 @@ class Retriever:
         """As many distinct, readable photos as a prompt may have."""
         usable: dict[str, Facts] = {}
         for photo in photos:
-            identity = photo.get("key") or photo["file"]
+            identity = photo.get("key") or photo_path(self.root, photo)
             if identity in usable or excluded(photo):
                 continue
             try:

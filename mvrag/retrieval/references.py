@@ -4,10 +4,9 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from mvrag.errors import MVRAGError
-from mvrag.images import load_image
 from mvrag.manifest import Facts
 from mvrag.retrieval.library import Library
+from mvrag.sources.photos import open_photo, photo_at
 
 log = logging.getLogger(__name__)
 
@@ -16,22 +15,19 @@ def choose_references(
     prompt: str, library: Library | None, pinned: Sequence[Path] = (), excluded: Sequence[Path] = ()
 ) -> list[Facts]:
     """Each has the `file` that it is read from, a `caption` and a `score`, which is None unless it was retrieved."""
-    for path in [*pinned, *excluded]:
-        if not path.is_file():
-            raise MVRAGError(f"The photo {path} does not exist. Give its path as `mvrag search` prints it.")
-    for path in pinned:
-        load_image(path, at_least=32)
-    chosen: list[Facts] = [{"file": str(path.resolve()), "caption": "", "score": None} for path in pinned]
+    chosen = [photo_at(path) | {"caption": "", "score": None} for path in pinned]
+    left_out = {(Path(photo["file"]), photo.get("member")) for photo in [*chosen, *map(photo_at, excluded)]}
+    for photo in chosen:
+        open_photo(Path(), photo, 32)
     if library is None:
         if not chosen:
             log.warning("No photos were given (--photos, --image), so %r is generated from the text only.", prompt)
         return chosen
 
     retriever = library.retriever
-    left_out = {path.resolve() for path in [*pinned, *excluded]}
 
     def is_left_out(photo: Facts) -> bool:
-        return (retriever.root / photo["file"]).resolve() in left_out
+        return ((retriever.root / photo["file"]).resolve(), photo.get("member")) in left_out
 
     found = retriever.references(prompt, is_left_out)
     if not found and library.one_object:

@@ -5,6 +5,7 @@ caption is made from a name.
 """
 
 import posixpath
+import re
 from pathlib import Path
 
 from PIL import Image
@@ -12,7 +13,7 @@ from PIL import Image
 from mvrag.errors import MVRAGError, Rejected
 from mvrag.images import IMAGE_SUFFIXES, Unreadable, load_image
 from mvrag.manifest import Facts, Item
-from mvrag.sources.archives import read_span
+from mvrag.sources.archives import read_span, tar_members
 from mvrag.sources.captions import name_caption, written_facts
 from mvrag.sources.files import list_files, scan, suffix_of
 from mvrag.sources.imagenet_names import class_facts, synset_of
@@ -27,6 +28,17 @@ from mvrag.workspace import Workspace
 def photo_path(root: Path, photo: Facts) -> str:
     """How a photo is named to the user: its path, or shard.tar#member."""
     return str(root / photo["file"]) + (f"#{photo['member']}" if "member" in photo else "")
+
+
+def photo_at(path: Path) -> Facts:
+    """Where the photo lies that the user names as `photo_path` does."""
+    if path.is_file():
+        return {"file": str(path.resolve())}
+    if (packed := re.fullmatch(r"(.*?\.tar)#(.+)", str(path), re.IGNORECASE)) and Path(packed[1]).is_file():
+        for member in tar_members(tar := Path(packed[1]).resolve()):
+            if member.name == packed[2]:
+                return {"file": str(tar), "member": member.name, "span": member.span}
+    raise MVRAGError(f"The photo {path} does not exist. Give its path as `mvrag search` prints it.")
 
 
 def open_photo(root: Path, photo: Facts, at_least: int | None = None) -> Image.Image:

@@ -4,16 +4,22 @@ import random
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 from benchmarks import retrieval_gate
+from mvrag import load_image
+from mvrag.cli import app
 from mvrag.errors import MVRAGError
 from mvrag.retrieval.bm25 import BM25Index, build_index
 from mvrag.retrieval.library import Library
 from mvrag.retrieval.references import choose_references
 from mvrag.retrieval.settings import RetrievalSettings
+from mvrag.sources.photos import open_photo
+from tests.datasets import layouts
 
 CAPTIONS = ["Citroën DS", "a red bell pepper", "Cadillac 341", "a Cadillac 341 in a street", "Cadillac 341", "招き猫"]
 
@@ -64,6 +70,21 @@ def test_pinned_come_first_and_excluded_or_broken_ones_never(folder):
     (folder / "3.png").write_bytes(b"broken")
     chosen = choose_references("Cadillac 341", Library.of_folder(folder), [folder / "0.png"], [folder / "2.png"])
     assert found(chosen) == [0, 4]
+
+
+def test_a_photo_in_a_tar_is_pinned_and_excluded_by_the_name_that_search_prints(tmp_path):
+    (folder := tmp_path / "shards").mkdir()
+    (folder / "red_fox.tar").write_bytes(
+        layouts.tar({f"IMG_{index}.jpg": layouts.picture(index) for index in range(4)})
+    )
+    printed = CliRunner().invoke(app, ["search", "red fox", "--photos", str(folder), "--json"]).stdout
+    paths = [Path(hit["path"]) for hit in json.loads(printed)]
+    assert paths == [folder / f"red_fox.tar#IMG_{index}.jpg" for index in range(4)]
+    chosen = choose_references("red fox", Library.of_folder(folder), [paths[2]], [paths[0]])
+    assert [photo["member"] for photo in chosen] == ["IMG_2.jpg", "IMG_1.jpg", "IMG_3.jpg"]
+    assert open_photo(Path(), chosen[0]).tobytes() == load_image(layouts.picture(2)).tobytes()
+    with pytest.raises(MVRAGError, match=r"IMG_9\.jpg does not exist"):
+        choose_references("red fox", None, [folder / "red_fox.tar#IMG_9.jpg"])
 
 
 def test_the_fallback_to_text_is_announced(folder, caplog):
