@@ -14,11 +14,12 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 import mvrag_model
-from mvrag.errors import MVRAGError
+from mvrag.errors import MVRAGError, Rejected
 from mvrag.evaluation.settings import GenerationSettings
 from mvrag.generation import Order, generate_views, load_pipeline, reference_image
 from mvrag.images import contact_sheet, load_image, read_rgba
 from mvrag.manifest import Facts
+from mvrag.sources.photos import photo_path
 from mvrag.text import fold
 from mvrag.views import CAMERAS_FILE, view_path
 from mvrag_model.cameras import VIEW_COUNT
@@ -71,6 +72,7 @@ def produce(recipes: Sequence[Recipe], out: Path, *, device: str, batch_size: in
             "This is a toy-sized model that knows only the demo's world. For real objects: --model yosepyossi/mvrag"
         )
     reconstructor = _reconstructor() if in_3d else None
+    shapeless = 0
     for start in range(0, len(recipes), batch_size):
         batch = recipes[start : start + batch_size]
         with tempfile.TemporaryDirectory(dir=out, prefix=".generating-") as scratch:
@@ -82,11 +84,15 @@ def produce(recipes: Sequence[Recipe], out: Path, *, device: str, batch_size: in
                 finished.append(_move_to_new_folder(order.folder, out, recipe))
         for recipe, folder in zip(batch, finished, strict=True):
             if reconstructor:
-                log.info(
-                    "Reconstructed by %s",
-                    reconstructor.reconstruct(folder, folder, title=recipe.prompt)["method"],
-                )
+                try:
+                    method = reconstructor.reconstruct(folder, folder, title=recipe.prompt)["method"]
+                    log.info("Reconstructed by %s", method)
+                except Rejected as error:
+                    log.error("%s", error)
+                    shapeless += 1
             yield folder
+    if shapeless:
+        raise MVRAGError(f"{shapeless} of the {len(recipes)} results have views but no 3D asset.")
 
 
 def _reconstructor() -> Any:
@@ -114,7 +120,10 @@ def _describe(recipe: Recipe, order: Order, used: Facts) -> None:
     record = recipe.model_dump(mode="json") | used
     record |= {
         "model": str(local.resolve()) if recipe.model != "starter" and local.exists() else recipe.model,
-        "references": [{name: photo[name] for name in ("file", "caption", "score")} for photo in recipe.references],
+        "references": [
+            {"file": photo_path(Path(), photo), "caption": photo["caption"], "score": photo["score"]}
+            for photo in recipe.references
+        ],
         "cameras": json.loads((order.folder / CAMERAS_FILE).read_bytes())["views"],
         "mvrag_version": version("mvrag"),
     }

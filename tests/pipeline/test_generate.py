@@ -2,7 +2,11 @@ import json
 from pathlib import Path
 
 import trimesh
+from PIL import Image
+from typer.testing import CliRunner
 
+from mvrag.cli import app
+from mvrag.generation import generate_views
 from tests.pipeline.site import CONCEPTS
 
 QUICK = ["--steps", 2, "--probe-steps", 1]
@@ -37,6 +41,20 @@ def test_pinned_and_excluded_photos_and_the_fallback_to_text(site):
     folders, records, messages = generate(site, "axolotl", "axolotl", *common)
     assert "Falling back to text only" in messages and [one["references"] for one in records] == [[], []]
     assert len({(folder / "view_0.png").read_bytes() for folder in folders}) == 2
+
+
+def test_views_that_yield_no_shape_do_not_stop_the_other_prompts(tmp_path, monkeypatch):
+    def blank_the_first(pipeline, orders, *arguments, **options):
+        used = generate_views(pipeline, orders, *arguments, **options)
+        for view in orders[0].folder.glob("view_*.png"):
+            Image.new("RGB", (64, 64), "grey").save(view)
+        return used
+
+    monkeypatch.setattr("mvrag.results.generate_views", blank_the_first)
+    options = ["--model", "starter", "--seed", 0, "--batch-size", 2, "--3d", "--out", tmp_path, *QUICK]
+    result = CliRunner().invoke(app, ["generate", "a mug", "a house", *map(str, options)])
+    assert str(result.exception) == "1 of the 2 results have views but no 3D asset."
+    assert [Path(folder, "model.glb").exists() for folder in result.stdout.splitlines()] == [False, True]
 
 
 def test_new_photos_reach_search_without_training(site):
