@@ -1,5 +1,6 @@
 """The base model and the training run as cached stages. Both have a `model` fact that `from_pretrained` loads."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from mvrag.workspace import Workspace
 from mvrag_model.training.settings import ScratchSettings, TrainingSettings
 
 _IN_WORKDIR = "workdir:"
+log = logging.getLogger(__name__)
 
 
 def model_source(workspace: Workspace, model: Item) -> str:
@@ -78,6 +80,12 @@ class _TrainAdapter(_Training):
     def train(self, objects: list[Path], classes: list[Path], out: Path, report: Callable[[int, int], None]) -> Any:
         from mvrag_model.training import train_adapter
 
+        if not self.base.facts["toy"] and mvrag_model.best_device()[0].type == "cpu":
+            log.warning(
+                "PyTorch finds no GPU, and a full-sized model takes minutes for each of its %d steps on a CPU. "
+                "Stop this run and use a GPU host, or try your data with --profile demo. Finished items are kept.",
+                self.settings.steps,
+            )
         adapter = self.base.facts.get("adapter")
         return train_adapter(self.base_source, objects, classes, self.settings, out, adapter=adapter, progress=report)
 
