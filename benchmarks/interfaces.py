@@ -8,6 +8,7 @@ Dagster and the command line start a process for each feature. Python is one pro
 import argparse
 import os
 import shutil
+import statistics
 import sys
 import tempfile
 import time
@@ -34,6 +35,10 @@ FEATURES = {
     "Score and report": ["eval_scores", "retrieval_scores", "eval_report", "promoted_model"],
 }
 FEATURES["Nothing to do"] = [asset for assets in FEATURES.values() for asset in assets]
+LOADING = {
+    "Loading the definitions": f"import {PIPELINES}.definitions as d; d.defs.resolve_all_job_defs()",
+    "Importing Dagster alone": "import dagster",
+}
 
 
 def write_inputs(folder: Path, scale: int) -> Path:
@@ -122,8 +127,10 @@ def main() -> None:
             commands[f"×{scale}"] = single_commands(folder, folder / options.interfaces[0], scale)
     print_table("Seconds", stages)
     print_table("Seconds of `mvrag`", commands)
-    loading = measure([sys.executable, "-c", f"import {PIPELINES}.definitions as d; d.defs.resolve_all_job_defs()"])
-    print(f"\nLoading the definitions: {loading.seconds:.2f} s")
+    for name, code in LOADING.items():
+        # Until it is ready, and not Python's exit as well.
+        times = [measure([sys.executable, "-c", f"{code}; import os; os._exit(0)"]).seconds for _ in range(9)]
+        print(f"{name}: {statistics.median(times):.2f} s")
 
 
 if __name__ == "__main__":
