@@ -9,7 +9,6 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import assets  # noqa: F401 - registers the steps
-from assets.stage import STEPS
 from mvrag.config_files import load_config
 from mvrag.demo.backgrounds import clutter
 from mvrag.manifest import Manifest
@@ -17,6 +16,7 @@ from mvrag.seeds import seed_for
 from mvrag.store import Job, Store, Task
 from mvrag.views import Camera, view_path, write_cameras
 from mvrag.workspace import Workspace
+from pipelines.launch import planned_assets
 
 MARKUP, FORMULA = "<b>x</b> striped jug", "=1+1 spotted teapot"
 UNSEEN = [MARKUP, FORMULA, "Citroën lamp"]
@@ -114,7 +114,7 @@ class Lab:
         """The ids of the rows that each asset computed."""
         config, workspace, computed = self.config(**overrides), self.store().workspace, {}
         for name in names:
-            manifest = STEPS[name].build(config, workspace)
+            manifest = planned_assets([name])[name].build(config, workspace)
             workspace.write_manifest(name, manifest)
             computed[name] = sorted(row.id for row in manifest.rows if row.state == "computed")
         return {name: ids for name, ids in computed.items() if ids}

@@ -77,7 +77,7 @@ def is_running(pid):
 
 def test_a_stuck_blender_dies_with_its_parent():
     script = (
-        "from mvrag.rendering import BlenderWorker; process = BlenderWorker(1).start();"
+        "from mvrag.rendering.worker import BlenderWorker; process = BlenderWorker(1).start();"
         "print(process.popen.pid, process.scratch.name, flush=True); input()"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
