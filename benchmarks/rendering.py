@@ -66,8 +66,10 @@ def psnr(folder: Path, reference: Path) -> float:
 
 
 @app.command()
-def baseline(folder: Path, count: int = 3, references: Path = REFERENCES) -> None:
+def baseline(folder: Path, count: int = 8, references: Path = REFERENCES) -> None:
     """PSNR is against 512 samples with Blender's default bounces. Those take minutes each, and are kept."""
+    # With a core to spare, the baseline's idle threads would spin and double its CPU time.
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     rows = []
     print(f"{'':32}{'CPU-s':>8}{'dB':>8}{'baseline CPU-s':>16}{'dB':>8}")
     row_format = "{:32}{:8.2f}{:8.1f}{:16.1f}{:8.1f}"
