@@ -12,6 +12,13 @@ from mvrag.instance import dagster_home
 from mvrag.workspace import Workspace
 
 
+def database_error(cause: object, workspace: Workspace) -> MVRAGError:
+    return MVRAGError(
+        f"Dagster cannot use its database ({cause}). Check the disk space, and the storage in "
+        f"{dagster_home(workspace)}. Finished items are kept."
+    )
+
+
 @contextmanager
 def open_instance(workspace: Workspace) -> Iterator[dg.DagsterInstance]:
     home = dagster_home(workspace)
@@ -22,7 +29,4 @@ def open_instance(workspace: Workspace) -> Iterator[dg.DagsterInstance]:
         with instance:
             yield instance
     except OperationalError as error:
-        raise MVRAGError(
-            f"Dagster cannot use its database ({error.orig}). Check the disk space, and the storage in {home}. "
-            "Finished items are kept."
-        ) from error
+        raise database_error(error.orig, workspace) from error

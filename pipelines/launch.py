@@ -13,7 +13,7 @@ from mvrag.workspace import Workspace
 
 from . import assets
 from .definitions import defs
-from .history import open_instance
+from .history import database_error, open_instance
 from .jobs import LAST
 
 log = logging.getLogger("mvrag.launch")
@@ -64,6 +64,12 @@ def materialize(names: Sequence[str], config: Config, workspace: Workspace, job:
                 raise MVRAGError(str(failure.user_failure_data.description))
             if failure.error and failure.error.cls_name == dg.DagsterExecutionInterruptedError.__name__:
                 break
+            # A step writes its log to the database, so a full disk can strike there too.
+            cause = failure.error
+            while cause and cause.cause:
+                cause = cause.cause
+            if cause and cause.cls_name == "OperationalError":
+                raise database_error(cause.message.strip(), workspace)
             raise RuntimeError(f"{event.step_key} failed:\n{failure.error}")
     if not result.success:
         raise MVRAGError("The run was interrupted. Run it again: finished items are kept.")

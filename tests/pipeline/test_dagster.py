@@ -1,11 +1,14 @@
 import os
+import sqlite3
 import subprocess
 import sys
 
 import dagster as dg
 import pytest
 import yaml
+from sqlalchemy.exc import OperationalError
 
+import mvrag
 from assets.abandoned import PROCESS_TAG, fail_abandoned_runs, record_process
 from mvrag.layout import PROJECT_ROOT
 from pipelines.automation import new_files, weekly_retraining
@@ -90,3 +93,13 @@ def test_only_a_run_whose_process_is_gone_is_failed(tmp_path, monkeypatch):
 
 def test_dagster_sends_no_telemetry(finished):
     assert yaml.safe_load((finished.root / "work/dagster/dagster.yaml").read_text())["telemetry"] == {"enabled": False}
+
+
+def test_a_database_that_fills_during_a_step_is_named(new_site, monkeypatch):
+    def fail(*_):
+        full = sqlite3.OperationalError("database or disk is full")
+        raise OperationalError("INSERT", None, full) from full
+
+    monkeypatch.setattr("assets.stage._log_result", fail)
+    with pytest.raises(mvrag.MVRAGError, match=r"disk is full.*Check the disk space"):
+        mvrag.run("objects", workdir=new_site.root / "work", config=new_site.root / "mvrag.yaml")
