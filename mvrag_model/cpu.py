@@ -20,8 +20,9 @@ class OneDNNLinear(nn.Linear):
     """PyTorch gives float32 products to MKL, which takes up to three times as long on AMD's CPUs."""
 
     def forward(self, input: Tensor) -> Tensor:
-        plain_float = input.is_cpu and input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if plain_float and not torch.is_grad_enabled() and input.numel() * self.out_features >= MIN_WORK:
+        # Compiling, training and autocast each choose their own kernels.
+        plain = not (torch.compiler.is_compiling() or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        if plain and input.is_cpu and input.dtype == torch.float32 and input.numel() * self.out_features >= MIN_WORK:
             return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
         return super().forward(input)
 

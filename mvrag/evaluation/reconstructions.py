@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,9 @@ class _Reconstruct(Task):
         return {"reconstruction": self.reconstructor.reconstruct(source[0], out, title=source[1])}
 
 
-class _ReconstructWithLGM(_Reconstruct):
+class _ReconstructOnGPU(_Reconstruct):
+    """Each further process would take its own share of the GPU's memory."""
+
     runs_on = "one_process"
 
 
@@ -59,7 +62,7 @@ def reconstruct_rows(store: Store, config: Config, chosen: list[Item], benchmark
         return Manifest([])
     # One reconstructor for all methods, or their re-rendered scores could not be compared.
     method = choose_method(config.reconstruction, read_rgba(view_path(store.folder(chosen[0]), 0)).width)
-    kind = _ReconstructWithLGM if method == "lgm" else _Reconstruct
+    kind = _ReconstructOnGPU if method == "lgm" or find_spec("gsplat") else _Reconstruct
     task = kind(config.reconstruction.model_copy(update={"method": method}))
     titles = {case.id: case.facts["caption"] for case in benchmark.items}
     titled = [(item, titles[item.facts["case"]]) for item in chosen]

@@ -57,7 +57,7 @@ def build_index(folder: Path, photos: Iterable[Facts]) -> None:
             given += len(batch)
             indexer.addRawDocuments(batch)
     if stored_count(folder) != given:
-        raise MVRAGError(f"The index in {folder} could not be written whole. Free some disk space, and run again.")
+        raise MVRAGError(f"The index in {folder} could not be written whole. Free disk space or memory, and run again.")
 
 
 class BM25Index:
