@@ -8,22 +8,17 @@ from pydantic import BaseModel
 
 from mvrag.llm import ChatModel
 from mvrag.manifest import Facts
-from mvrag.network import cancel_requests
-from mvrag.store import Task
+from mvrag.network import NetworkTask
 
 
 @dataclass
-class AskingTask(Task):
+class AskingTask(NetworkTask):
     model: ChatModel
     instructions: ClassVar[str]
     answer: ClassVar[type[BaseModel]]
-    runs_on = "threads"
 
     def settings_key(self) -> list[Any]:
         return [self.model.cache_key(), self.instructions]
 
     def compute(self, source: Facts, out: Path) -> Facts:
         return self.model.ask(self.instructions, source, self.answer).model_dump()
-
-    def close(self) -> None:
-        cancel_requests()

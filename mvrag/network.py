@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from mvrag.errors import Failed
+from mvrag.store import Task
 
 Result = TypeVar("Result")
 MAX_FAILURES_IN_A_ROW = 24
@@ -40,10 +41,13 @@ def sleep(seconds: float) -> None:
     wait_for(asyncio.sleep(seconds))
 
 
-def cancel_requests() -> None:
-    """Ends every thread's wait, so that a stopped run does not sit out a long download or a rate limit."""
-    for future in _in_flight.copy():
-        future.cancel()
+class NetworkTask(Task):
+    runs_on = "threads"
+
+    def close(self) -> None:
+        """Ends every thread's wait, so that a stopped run does not sit out a long download or a rate limit."""
+        for future in _in_flight.copy():
+            future.cancel()
 
 
 @dataclass

@@ -11,7 +11,7 @@ import mvrag_model
 from mvrag.errors import Failed, MVRAGError
 from mvrag.llm import ChatModel
 from mvrag.manifest import Facts, Item
-from mvrag.network import cancel_requests
+from mvrag.network import NetworkTask
 from mvrag.sources.photos import open_photo
 from mvrag.sources.settings import CaptioningSettings
 from mvrag.store import Job, Store, Task
@@ -47,9 +47,7 @@ def caption_endpoint(settings: CaptioningSettings) -> ChatModel:
     return ChatModel(settings.model, "corpus.captioning.model", settings.url, key_variable)
 
 
-class _AtEndpoint(_Describe):
-    runs_on = "threads"
-
+class _AtEndpoint(_Describe, NetworkTask):
     @cached_property
     def chat(self) -> ChatModel:
         return caption_endpoint(self.settings)
@@ -59,9 +57,6 @@ class _AtEndpoint(_Describe):
 
     def describe(self, image: Image.Image) -> str:
         return self.chat.describe(INSTRUCTIONS, "Describe this photo.", [image])
-
-    def close(self) -> None:
-        cancel_requests()
 
 
 class _OnThisMachine(_Describe):

@@ -15,9 +15,8 @@ from urllib.parse import quote, urlsplit
 
 from mvrag.errors import Failed, MVRAGError, Rejected
 from mvrag.manifest import Item
-from mvrag.network import Breaker, cancel_requests, sleep, wait_for
+from mvrag.network import Breaker, NetworkTask, sleep, wait_for
 from mvrag.sources.settings import DownloadSettings
-from mvrag.store import Task
 
 Content = TypeVar("Content")
 MEGABYTE = 10**6
@@ -181,14 +180,10 @@ def _checked(path: Path, read: Callable[[Path], Content]) -> Content:
 
 
 @dataclass
-class DownloadTask(Task):
+class DownloadTask(NetworkTask):
     """Where a file comes from is no part of its key, so a mirror reuses what is stored."""
 
     downloader: Downloader
-    runs_on = "threads"
-
-    def close(self) -> None:
-        cancel_requests()
 
 
 def required(items: Iterable[Item]) -> list[Item]:
