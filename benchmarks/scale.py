@@ -45,7 +45,7 @@ def fill() -> None:
         original, record = first[task.stage]
         Path(root, key).parent.mkdir(exist_ok=True)
         Path(root, key).symlink_to(Path(root, original))
-        return key, json.loads(json.dumps(record))
+        return key, record
 
     store._compute = stand_in
     main()

@@ -11,7 +11,7 @@ State = Literal["computed", "reused", "rejected", "failed"]
 STATES: tuple[State, ...] = ("computed", "reused", "rejected", "failed")
 
 
-# Never changed in place, but a frozen one takes five times as long to make, and a large run makes millions.
+# Never changed in place, but a frozen one takes four times as long to make, and a large run makes millions.
 @dataclass(slots=True)
 class Item:
     id: str
