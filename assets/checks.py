@@ -13,7 +13,7 @@ LISTED_LEAKS = 20
 @dg.asset_check(asset="generations", blocking=True, required_resource_keys={"project"})
 def no_leakage(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
     """No benchmark photo or copy of one is a reference or is trained on, and no unseen concept is trained on."""
-    from mvrag.evaluation.leakage import leaks
+    from mvrag.evaluation.checks.leakage import leaks
 
     project: Project = context.resources.project
     with user_errors():
@@ -24,7 +24,7 @@ def no_leakage(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
 @dg.asset_check(asset="eval_scores", required_resource_keys={"project"})
 def quality(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
     """On unseen concepts, the model beats the text alone, unrelated references and the trivial baselines."""
-    from mvrag.evaluation.contest import deciding_metric, gains
+    from mvrag.evaluation.checks.contest import deciding_metric, gains
 
     project: Project = context.resources.project
     with user_errors():

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from mvrag import previews
-from mvrag.manifest import Manifest
+from mvrag.runs import previews
+from mvrag.store import Manifest
 
 from .project import Project
 from .stage import stage
@@ -14,8 +14,8 @@ GROUP = "evaluation"
 @stage("held_out", after=["renders"])
 def benchmark(project: Project, corpus: Manifest) -> Manifest:
     """The prompts to evaluate, with the photos and true views to score against. They are never trained on."""
-    from mvrag.evaluation.benchmark import choose_cases
-    from mvrag.evaluation.generations import if_materialized
+    from mvrag.benchmark.cases import choose_cases
+    from mvrag.store.cache import if_materialized
 
     return choose_cases(project.store, project.config, if_materialized(project.store, "renders"), corpus)
 
@@ -23,7 +23,7 @@ def benchmark(project: Project, corpus: Manifest) -> Manifest:
 @stage(GROUP, kinds=["pytorch"], after=["training_run"], accelerated=True, may_be_empty=True)
 def ablation_runs(project: Project) -> Manifest:
     """With the `training` study: the training run again without 2D mode, without 3D mode, and without augmentation."""
-    from mvrag.evaluation.ablations import train_ablations
+    from mvrag.evaluation.methods.ablations import train_ablations
 
     return train_ablations(project.store, project.config, project.read)
 
@@ -37,7 +37,7 @@ def ablation_runs(project: Project) -> Manifest:
 )
 def generations(project: Project) -> Manifest:
     """Four views of each benchmark prompt, with and without retrieval, beside controls, baselines and ablations."""
-    from mvrag.evaluation.generations import Generations
+    from mvrag.evaluation.methods.stage import Generations
 
     return Generations(project.store, project.config, project.read).compare()
 
@@ -50,7 +50,7 @@ def generations(project: Project) -> Manifest:
 )
 def reconstructions(project: Project, generations: Manifest) -> Manifest:
     """A textured mesh, Gaussians, a turntable and 18 novel views from each set of generated views."""
-    from mvrag.evaluation.reconstructions import reconstruct_cases
+    from mvrag.evaluation.scoring.reconstructions import reconstruct_cases
 
     return reconstruct_cases(project.store, project.config, generations, project.read("benchmark"))
 
@@ -58,7 +58,7 @@ def reconstructions(project: Project, generations: Manifest) -> Manifest:
 @stage(GROUP, kinds=["pytorch"], accelerated=True)
 def eval_scores(project: Project, generations: Manifest, reconstructions: Manifest) -> Manifest:
     """Each generation's scores against the held-out photos, the true views and the prompt."""
-    from mvrag.evaluation.scores import score_generations
+    from mvrag.evaluation.scoring.stage import score_generations
 
     return score_generations(project.store, project.config, project.read("benchmark"), generations, reconstructions)
 
@@ -66,7 +66,7 @@ def eval_scores(project: Project, generations: Manifest, reconstructions: Manife
 @stage(GROUP, kinds=["lucene"], accelerated=True, may_be_empty=True)
 def retrieval_scores(project: Project, corpus: Manifest, benchmark: Manifest) -> Manifest:
     """With the `retrievers` and `clip_names` studies: precision@5, and how well CLIP knows the rare names."""
-    from mvrag.evaluation.retrieval_scores import score_retrieval
+    from mvrag.evaluation.scoring.retrieval import score_retrieval
 
     return score_retrieval(project.store, project.config, corpus, benchmark)
 
@@ -82,6 +82,6 @@ def eval_report(project: Project) -> Manifest:
 @stage("release", after=["training_run", "eval_report"], accelerated=True)
 def promoted_model(project: Project) -> Manifest:
     """The model that `mvrag generate` uses. A new one takes its place only by beating it on the unseen cases."""
-    from mvrag.evaluation.contest import promote_if_better
+    from mvrag.evaluation.checks.contest import promote_if_better
 
     return promote_if_better(project.store, project.config, project.read)

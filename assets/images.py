@@ -1,7 +1,7 @@
 """From photos to the training data of 2D mode, and to the retrieval index."""
 
-from mvrag import previews
-from mvrag.manifest import Manifest
+from mvrag.runs import previews
+from mvrag.store import Manifest
 
 from .project import Project
 from .stage import stage
@@ -10,7 +10,7 @@ from .stage import stage
 @stage("data_2d", preview=previews.photos)
 def image_classes(project: Project) -> Manifest:
     """Photos grouped into classes, a folder for each."""
-    from mvrag.sources.collections import load_classes
+    from mvrag.sources.photos.stage import load_classes
 
     return load_classes(project.store, project.config)
 
@@ -34,7 +34,7 @@ def class_shards(project: Project, image_classes: Manifest, class_subset: Manife
 @stage("retrieval", preview=previews.photos)
 def corpus(project: Project) -> Manifest:
     """The captioned photos that generation retrieves from."""
-    from mvrag.sources.collections import load_corpus
+    from mvrag.sources.photos.stage import load_corpus
 
     return load_corpus(project.store, project.config)
 

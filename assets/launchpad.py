@@ -4,7 +4,7 @@ from typing import Any
 
 import dagster as dg
 
-from mvrag.config_schema import Setting, settings_tree
+from mvrag.config.schema import Setting, settings_tree
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
 

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from mvrag import previews
-from mvrag.manifest import Manifest
+from mvrag.runs import previews
+from mvrag.store import Manifest
 
 from .project import Project
 from .stage import stage
@@ -14,7 +14,7 @@ GROUP = "data_3d"
 @stage(GROUP)
 def objects(project: Project) -> Manifest:
     """3D files with captions: your folder, a public data set, or the demo's generated objects."""
-    from mvrag.sources.objects import load_objects
+    from mvrag.sources.objects.stage import load_objects
 
     return load_objects(project.store, project.config)
 
@@ -27,7 +27,7 @@ def objects(project: Project) -> Manifest:
 )
 def renders(project: Project, objects: Manifest) -> Manifest:
     """Four orthogonal and a few random RGBA views of each object, with their cameras."""
-    from mvrag.sources.objects import render_stage
+    from mvrag.sources.objects.stage import render_stage
 
     return render_stage(project.store, project.config, objects)
 

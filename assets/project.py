@@ -7,13 +7,12 @@ from pathlib import Path
 
 import dagster as dg
 
+from mvrag.common.errors import MVRAGError
 from mvrag.config import Config
-from mvrag.config_files import default_config_file, load_config
-from mvrag.errors import MVRAGError
-from mvrag.manifest import Manifest
-from mvrag.store import Store
-from mvrag.workspace import Workspace, default_workdir
-from mvrag_model.collector import rare_collections
+from mvrag.config.loading import default_config_file, load_config
+from mvrag.store import Manifest, Store, Workspace
+from mvrag.store.workspace import default_workdir
+from mvrag_model.tuning import tuned_process
 
 from .abandoned import fail_abandoned_runs, record_process
 from .launchpad import run_config_schema
@@ -53,5 +52,5 @@ def project_resource(context: dg.InitResourceContext) -> Iterator[Project]:
     file = overrides.pop("config_file", default_config_file())
     with user_errors():
         project = Project(load_config(Path(file) if file else None, overrides), Workspace.create(workdir))
-    with project.workspace.exclusive(), rare_collections():
+    with project.workspace.exclusive(), tuned_process():
         yield project

@@ -9,11 +9,10 @@ from typing import Any
 import dagster as dg
 from PIL import Image
 
+from mvrag.common.images import data_uri
 from mvrag.config import Config
-from mvrag.images import data_uri
-from mvrag.instance import report_url
-from mvrag.manifest import Manifest
-from mvrag.workspace import Workspace
+from mvrag.runs.instance import report_url
+from mvrag.store import Manifest, Workspace
 
 from .project import Project, user_errors
 
@@ -81,7 +80,7 @@ def stage(
 
 def _check_once(context: dg.AssetExecutionContext, project: Project) -> None:
     """For all the assets of the run, before its first one starts."""
-    from mvrag.preflight import check_run
+    from mvrag.runs.preflight import check_run
 
     if context.run.run_id not in _checked_runs:
         check_run(project.config, context.job_def.graph.node_names(), project.workspace)

@@ -11,17 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.retrieval_gate import ABSENT
-from mvrag.errors import MVRAGError
+from mvrag.common.errors import MVRAGError
+from mvrag.common.text import concept_key
+from mvrag.config import ComputeSettings, RetrievalSettings
 from mvrag.evaluation.intervals import bootstrap
-from mvrag.evaluation.retrieval_scores import RETRIEVERS, TOP, precision_at_5, read_distractors
-from mvrag.manifest import Facts
+from mvrag.evaluation.scoring.retrieval import RETRIEVERS, TOP, precision_at_5, read_distractors
 from mvrag.retrieval.index import Retriever, index_photos
-from mvrag.retrieval.settings import RetrievalSettings
-from mvrag.sources.photos import folder_photos
-from mvrag.store import Store
-from mvrag.text import concept_key
-from mvrag.workmap import ComputeSettings
-from mvrag.workspace import Workspace
+from mvrag.sources.photos.folder import folder_photos
+from mvrag.store import Facts, Store, Workspace
 
 
 def gates(store: Store, photos: list[Facts], prompts: dict[str, str], settings: RetrievalSettings) -> None:

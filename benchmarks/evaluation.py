@@ -18,16 +18,14 @@ from PIL import Image
 from torchmetrics.image.fid import FrechetInceptionDistance
 from transformers import AutoImageProcessor, AutoModel
 
-from mvrag.config_files import load_config
-from mvrag.encoders import INCEPTION_FEATURES
-from mvrag.evaluation.benchmark import choose_cases
-from mvrag.evaluation.metrics import frechet_distance
+from mvrag.benchmark.cases import choose_cases
+from mvrag.benchmark.view_folders import folder_name
+from mvrag.config.loading import load_config
 from mvrag.evaluation.outside import score_folder
-from mvrag.evaluation.view_folders import folder_name
-from mvrag.manifest import Manifest
-from mvrag.sources.photos import open_photo
-from mvrag.store import Store
-from mvrag.workspace import Workspace
+from mvrag.evaluation.scoring.metrics import frechet_distance
+from mvrag.models.encoders import INCEPTION_FEATURES
+from mvrag.sources.photos.folder import open_photo
+from mvrag.store import Manifest, Store, Workspace
 
 METHODS = ("mvrag", "text_only", "wrong_references")
 

@@ -17,9 +17,9 @@ from pathlib import Path
 
 import mvrag
 from benchmarks.measure import BIN, measure
-from mvrag.instance import dagster_home
-from mvrag.layout import PIPELINES
-from mvrag.workspace import Workspace
+from mvrag.runs.instance import dagster_home
+from mvrag.runs.layout import PIPELINES
+from mvrag.store import Workspace
 
 OBJECTS, STEPS, CASES = 4, 5, 1
 FEATURES = {

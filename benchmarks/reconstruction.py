@@ -14,16 +14,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
-from mvrag.images import GREY, on_background, read_rgba
+from mvrag.common.images import GREY, on_background, read_rgba
+from mvrag.common.seeds import seed_for
+from mvrag.config import ReconstructionSettings, RenderSettings
 from mvrag.reconstruction.pictures import to_array, to_image
 from mvrag.reconstruction.reconstructor import NOVEL_VIEWS, Reconstructor, novel_cameras
-from mvrag.reconstruction.settings import ReconstructionSettings
 from mvrag.rendering.cameras import sample_cameras
-from mvrag.rendering.settings import RenderSettings
 from mvrag.rendering.worker import BlenderWorker
-from mvrag.seeds import seed_for
+from mvrag.store.workmap import core_count
 from mvrag.views import CAMERAS_FILE, read_cameras, view_path
-from mvrag.workmap import core_count
 
 RENDERING = RenderSettings(samples=8, denoise=False, random_views=(0, 0))
 RIGS = ["frontal", "oblique", "soft"]

@@ -20,12 +20,13 @@ import psutil
 import typer
 from PIL import Image
 
+from mvrag.common.seeds import digest, seed_for
+from mvrag.config import RenderSettings
+from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.demo.concepts import concept, write_object
 from mvrag.rendering.cameras import sample_cameras
 from mvrag.rendering.environment import worker_python
-from mvrag.rendering.settings import OBJECT_RADIUS, RenderSettings
 from mvrag.rendering.worker import BlenderWorker
-from mvrag.seeds import digest, seed_for
 from mvrag.views import CAMERAS_FILE, view_path
 
 app = typer.Typer(help=__doc__, add_completion=False)

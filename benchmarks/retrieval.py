@@ -17,10 +17,10 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
+from mvrag.config import RetrievalSettings
 from mvrag.demo.concepts import WORLD_SIZE, invented_word
 from mvrag.retrieval.bm25 import BM25Index, build_index
 from mvrag.retrieval.index import CANDIDATES
-from mvrag.retrieval.settings import RetrievalSettings
 
 TOP, QUERIES = 4, 1000
 Search = Callable[[str], object]

@@ -12,11 +12,10 @@ from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
-from mvrag.manifest import Facts
+from mvrag.config import RetrievalSettings
 from mvrag.retrieval.bm25 import BM25Index, build_index
-from mvrag.retrieval.settings import RetrievalSettings
-from mvrag.sources.photos import list_photos
-from mvrag.workspace import Workspace
+from mvrag.sources.photos.folder import list_photos
+from mvrag.store import Facts, Workspace
 
 TOP = 4
 # Model-written. Many share a common word with the corpus, as real prompts do.

@@ -20,16 +20,14 @@ import typer
 from PIL import Image
 from webdataset import TarWriter
 
-from mvrag.config_files import load_config
+from mvrag.config.loading import load_config
 from mvrag.curation.class_subset import filter_classes
 from mvrag.curation.shards import class_shards
 from mvrag.demo.backgrounds import clutter
-from mvrag.manifest import Manifest
-from mvrag.sources.collections import load_classes
-from mvrag.sources.objects import load_objects
-from mvrag.store import Store
-from mvrag.workspace import Workspace
-from tests.datasets import layouts
+from mvrag.sources.objects.stage import load_objects
+from mvrag.sources.photos.stage import load_classes
+from mvrag.store import Manifest, Store, Workspace
+from tests.support import layouts
 
 app = typer.Typer(help=__doc__, add_completion=False)
 CONNECTIONS = 8

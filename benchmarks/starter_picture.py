@@ -10,9 +10,9 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from mvrag.common.images import GREY, on_background
 from mvrag.evaluation.pictures import four_views, photos_of
-from mvrag.images import GREY, on_background
-from mvrag.workspace import Workspace
+from mvrag.store import Workspace
 
 HEADINGS = "Retrieved photos", "MV-RAG", "Text only", "Truth (never seen)"
 CELL, GAP, LINE, NAME_WIDTH = 64, 10, 24, 110

@@ -13,14 +13,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from mvrag.config_files import load_config
+from mvrag.common.images import GREY, on_background
+from mvrag.config.loading import load_config
 from mvrag.curation.shards import SHARD
 from mvrag.evaluation.pictures import four_views
-from mvrag.generation import reference_image
-from mvrag.images import GREY, on_background
-from mvrag.training import model_source
+from mvrag.generation.sampling import reference_image
+from mvrag.store import Workspace
+from mvrag.store.workspace import model_source
 from mvrag.views import read_cameras
-from mvrag.workspace import Workspace
 from mvrag_model import MVRAGPipeline
 from mvrag_model.training import train_adapter
 

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mvrag.errors import MVRAGError
-    from mvrag.images import load_image
-    from mvrag.running import run
+    from mvrag.common.errors import MVRAGError
+    from mvrag.common.images import load_image
+    from mvrag.runs.launching import run
 
 __all__ = ["MVRAGError", "load_image", "run"]
-_MODULE_OF = {"MVRAGError": "errors", "load_image": "images", "run": "running"}
+_MODULE_OF = {"MVRAGError": "common.errors", "load_image": "common.images", "run": "runs.launching"}
 
 
 def __getattr__(name: str) -> Any:

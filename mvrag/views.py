@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mvrag.errors import MVRAGError
+from mvrag.common.errors import MVRAGError
 from mvrag_model.cameras import orbit_camera
 
 CAMERAS_FILE = "cameras.json"

@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import Any
 
-from mvrag_model.collector import rare_collections
-
 _MODULE_OF = {
     "ImageEmbedder": "embedder",
     "MVRAGOutput": "pipeline",
@@ -20,5 +18,4 @@ __all__ = list(_MODULE_OF)
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with rare_collections():
-        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

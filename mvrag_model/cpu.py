@@ -7,6 +7,8 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from mvrag_model import tuning
+
 Model = TypeVar("Model", bound=nn.Module)
 # A larger batch of pictures leaves the cache, and is slower for each.
 CPU_BATCH_SIZE = 8
@@ -28,8 +30,8 @@ class OneDNNLinear(nn.Linear):
 
 
 def tune_for_cpu(model: Model) -> Model:
-    """In place. The weights and their names stay, and other devices, precisions and training run as before."""
-    if sys.platform == "linux" and torch.backends.mkl.is_available():
+    """In place, inside `tuned_process`. The weights stay, and other devices, precisions and training run as before."""
+    if tuning.active and sys.platform == "linux" and torch.backends.mkl.is_available():
         _keep_freed_memory()
         for layer in model.modules():
             if type(layer) is nn.Linear:

@@ -70,6 +70,9 @@ class MVRAGPipeline(Components):
     acceleration: Acceleration = "auto"
     """"graph" replays a CUDA graph, "compile" compiles it first, "auto" compiles for batches only."""
 
+    rough_probe = False
+    """Whether the probe may use bfloat16 on a CPU that has it, which moves α by up to 0.005."""
+
     scheduler: Any
     _probe: tuple[str, ImageEmbedder] | None = None
 
@@ -263,7 +266,7 @@ class MVRAGPipeline(Components):
                 generator.set_state(state)
             views = self._decode(attempts, sampling)
             groups = [[*views[row], *references[row]] for row in unknown]
-            embeddings = probe([image for group in groups for image in group], rough=self.config.toy)
+            embeddings = probe([image for group in groups for image in group], rough=self.rough_probe)
             for row, group in zip(unknown, embeddings.split([len(group) for group in groups]), strict=True):
                 alphas[row] = prior_confidence(group[:VIEW_COUNT], group[VIEW_COUNT:])
         return alphas

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mvrag_model.collector import rare_collections
+from mvrag_model.tuning import rare_collections
 
 if TYPE_CHECKING:
     import assets

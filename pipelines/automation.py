@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from mvrag.config_files import default_config_file, load_config
-from mvrag.errors import MVRAGError
+from mvrag.common.errors import MVRAGError
+from mvrag.config.loading import default_config_file, load_config
 from mvrag.sources.watch import fingerprints
 
 from . import assets

@@ -7,9 +7,9 @@ import dagster as dg
 from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
-from mvrag.errors import MVRAGError
-from mvrag.instance import dagster_home
-from mvrag.workspace import Workspace
+from mvrag.common.errors import MVRAGError
+from mvrag.runs.instance import dagster_home
+from mvrag.store import Workspace
 
 
 def database_error(cause: object, workspace: Workspace) -> MVRAGError:

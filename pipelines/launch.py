@@ -6,10 +6,10 @@ from collections.abc import Sequence, Set
 
 import dagster as dg
 
+from mvrag.common.errors import MVRAGError
 from mvrag.config import Config
-from mvrag.errors import MVRAGError
-from mvrag.forecast import Step
-from mvrag.workspace import Workspace
+from mvrag.runs.dry_run import Step
+from mvrag.store import Workspace
 
 from . import assets
 from .definitions import defs

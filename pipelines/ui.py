@@ -10,9 +10,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import mvrag
-from mvrag.errors import MVRAGError
-from mvrag.instance import LOOPBACK, REPORT_URL, dagster_home, report_url
-from mvrag.workspace import Workspace
+from mvrag.common.errors import MVRAGError
+from mvrag.runs.instance import LOOPBACK, REPORT_URL, dagster_home, report_url
+from mvrag.store import Workspace
 
 from . import assets
 from .history import open_instance

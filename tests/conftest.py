@@ -1,16 +1,21 @@
 import os
-import threading
-from http.server import ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
+from typer.testing import CliRunner
 
-from mvrag.config_files import load_config
-from mvrag.store import Store
-from mvrag.workmap import ComputeSettings
-from mvrag.workspace import Workspace
+from mvrag.cli import app
+from mvrag.config import ComputeSettings, RenderSettings
+from mvrag.config.loading import load_config
+from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.worker import BlenderWorker
+from mvrag.store import Store, Workspace
+from mvrag.views import view_path
+from tests.support import tiny_models
 
-pytest_plugins = ["tests.browser"]
+pytest_plugins = [f"tests.support.{name}" for name in ("browser", "hub", "pipelines", "servers", "site")]
 
 
 def pytest_configure():
@@ -39,19 +44,57 @@ def configure():
     return lambda **overrides: load_config(overrides=overrides)
 
 
+@pytest.fixture(scope="session")
+def clip_folder(tmp_path_factory):
+    return tiny_models.save_clip(tmp_path_factory.mktemp("clip"))
+
+
+@pytest.fixture(scope="session")
+def siglip_folder(tmp_path_factory):
+    return tiny_models.save_siglip(tmp_path_factory.mktemp("siglip"))
+
+
+@pytest.fixture(scope="session")
+def imagedream_folder(tmp_path_factory):
+    return tiny_models.save_imagedream(tmp_path_factory.mktemp("imagedream"))
+
+
+@pytest.fixture(scope="session")
+def dinov2(tmp_path_factory):
+    return tiny_models.save_dinov2(tmp_path_factory.mktemp("dinov2"))
+
+
 @pytest.fixture
-def serve():
-    """Starts a loopback server for a request handler class, and gives its address."""
-    servers = []
+def mvrag(monkeypatch, tmp_path):
+    """Runs a command in this process, and gives what it printed. Keyword arguments are settings."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
 
-    def start(handler):
-        quiet = type("Quiet", (handler,), {"log_message": lambda *_: None})
-        server = ThreadingHTTPServer(("127.0.0.1", 0), quiet)
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        servers.append(server)
-        return f"http://127.0.0.1:{server.server_port}"
+    def call(*arguments, **settings):
+        assignments = [f"--set={name}={value}" for name, value in settings.items()]
+        result = CliRunner().invoke(app, [*map(str, arguments), *assignments], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
 
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+    return call
+
+
+@pytest.fixture(scope="session")
+def blender():
+    with BlenderWorker(threads=1) as worker:
+        yield worker
+
+
+@pytest.fixture
+def rendered(blender, tmp_path):
+    """Render into tmp_path/out, and return the pictures as [views, size, size, 4]."""
+
+    def render(path, cameras=None, root=None, worker=blender, normalise=True, **changes):
+        defaults = {"size": 48, "denoise": False, "azimuth_start": 0, "elevation": 15, "fov": 30, "random_views": 0}
+        settings = RenderSettings(**defaults | changes)
+        cameras = cameras or sample_cameras(settings, 0)
+        out = tmp_path / "out"
+        worker.render(path, cameras, out, settings, root, normalise=normalise)
+        return np.stack([np.array(Image.open(view_path(out, index))) for index in range(len(cameras))]).astype(int)
+
+    return render

@@ -9,7 +9,7 @@ import pytest
 from typer.main import get_command
 
 from mvrag.cli import app
-from mvrag.config_schema import settings_tree
+from mvrag.config.schema import settings_tree
 from pipelines.definitions import defs
 
 ROOT = Path(__file__).parents[1]

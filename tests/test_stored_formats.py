@@ -10,7 +10,7 @@ import torch
 
 from mvrag import load_image
 from mvrag_model import MVRAGPipeline
-from tests.pipeline.site import Site
+from tests.support.site import Site
 
 NUMBERS = ("scores.json", "tables.json", "scores.csv")
 

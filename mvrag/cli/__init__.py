@@ -12,8 +12,8 @@ from types import FrameType
 import typer
 
 from mvrag.cli import data, evaluate, generate, pipeline, tools, upkeep
-from mvrag.errors import MVRAGError
-from mvrag_model.collector import rare_collections
+from mvrag.common.errors import MVRAGError
+from mvrag_model.tuning import tuned_process
 
 app = typer.Typer(
     help="Retrieval-augmented multiview diffusion: from a rare object's name to four views and a 3D asset.",
@@ -49,7 +49,7 @@ def main() -> None:
     # A scheduler's SIGTERM then ends a run as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, _interrupt)
     try:
-        with rare_collections():
+        with tuned_process():
             app(prog_name="mvrag")
     except (MVRAGError, OSError) as error:
         sys.exit(f"Error: {' '.join(str(error).splitlines())}")

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Typer
 
 from mvrag.cli.options import AsJson, Workdir
-from mvrag.errors import MVRAGError
+from mvrag.common.errors import MVRAGError
 
 commands = Typer()
 
@@ -20,9 +20,11 @@ def credits(
     as_json: AsJson = False,
 ) -> None:
     """List the author and licence of everything that a model was trained on, as CSV."""
-    from mvrag.credits import read_credits, write_csv
-    from mvrag.training import trained_model
-    from mvrag.workspace import MARKER, Workspace, default_workdir
+    from mvrag.common.spreadsheets import write_csv
+    from mvrag.store import Workspace
+    from mvrag.store.workspace import MARKER, default_workdir
+    from mvrag.training.credits import COLUMNS, read_credits
+    from mvrag.training.stages import trained_model
 
     if path and workdir:
         raise MVRAGError("Give a checkpoint or --workdir, not both.")
@@ -35,4 +37,4 @@ def credits(
     if as_json:
         print(json.dumps(rows, indent=2))
     else:
-        write_csv(rows, sys.stdout)
+        write_csv(rows, sys.stdout, COLUMNS)

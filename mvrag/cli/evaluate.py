@@ -26,7 +26,7 @@ ConfigFile = Annotated[Path | None, Option(metavar="FILE", help="[default: MVRAG
 
 
 def _settings(file: Path | None, flags: dict[str, Any], assignments: Sequence[str] | None) -> "Config":
-    from mvrag.config_files import default_config_file, load_config, parse_assignments
+    from mvrag.config.loading import default_config_file, load_config, parse_assignments
 
     given = {name: value for name, value in flags.items() if value}
     return load_config(file or default_config_file(), given | parse_assignments(assignments or []))
@@ -65,8 +65,9 @@ def evaluate(
     assignments: Assignments = None,
 ) -> None:
     """Run the evaluate job, which does not train the model again, and print the report's path."""
-    from mvrag.layout import launcher
-    from mvrag.workspace import Workspace, default_workdir
+    from mvrag.runs.layout import launcher
+    from mvrag.store import Workspace
+    from mvrag.store.workspace import default_workdir
 
     flags = {
         "profile": profile,
@@ -97,12 +98,11 @@ def score(
     """Score any method's views, beside the trivial baselines."""
     from platformdirs import user_cache_path
 
-    from mvrag.config_files import default_config_file
-    from mvrag.evaluation.benchmark import choose_cases
+    from mvrag.benchmark.cases import choose_cases
+    from mvrag.config.loading import default_config_file
     from mvrag.evaluation.outside import score_folder, suitable_profile
-    from mvrag.manifest import Manifest
-    from mvrag.store import Store
-    from mvrag.workspace import MARKER, Workspace
+    from mvrag.store import Manifest, Store, Workspace
+    from mvrag.store.workspace import MARKER
 
     views = views.expanduser().resolve()
     profile = profile or (None if config or default_config_file() else suitable_profile(views))
@@ -145,9 +145,9 @@ def build(
     assignments: Assignments = None,
 ) -> None:
     """Make a benchmark of rare objects: names from an LLM, photos from Wikimedia Commons, and captions."""
-    from mvrag.evaluation.builder import TOPIC, build_benchmark
-    from mvrag.store import Store
-    from mvrag.workspace import Workspace, default_workdir
+    from mvrag.benchmark.builder import TOPIC, build_benchmark
+    from mvrag.store import Store, Workspace
+    from mvrag.store.workspace import default_workdir
 
     settings, workspace = _settings(config, {}, assignments), Workspace.create(workdir or default_workdir())
     if settings.corpus.captioning.backend == "none":
@@ -180,7 +180,7 @@ def export_ratings(
     workdir: Workdir = None,
 ) -> None:
     """Write a blinded, shuffled page on which people rate the last run's views."""
-    from mvrag.evaluation.ratings import export_study
+    from mvrag.evaluation.report.ratings import export_study
 
     export_study(open_workspace(workdir), out, methods or [], count, seed)
     print(out)
@@ -193,7 +193,7 @@ def import_ratings(
     as_json: AsJson = False,
 ) -> None:
     """Print the mean opinion scores, and keep the answers for the next report."""
-    from mvrag.evaluation.ratings import import_answers
+    from mvrag.evaluation.report.ratings import import_answers
     from mvrag.evaluation.report.tables import ratings_table
 
     _print([ratings_table(study, study["study"]) for study in import_answers(open_workspace(workdir), files)], as_json)

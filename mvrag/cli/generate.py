@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 from mvrag.cli.options import Count, MinCoverage, Photos
 from mvrag.cli.pipeline import open_workspace
 from mvrag.cli.tools import open_library
-from mvrag.errors import MVRAGError
+from mvrag.common.errors import MVRAGError
 
 commands = Typer()
 
@@ -48,10 +48,10 @@ def generate(
     again: Annotated[Path | None, Option(metavar="RECORD", help="Reproduce the result of this record.json.")] = None,
 ) -> None:
     """Generate four views of each prompt from retrieved or given photos."""
-    from mvrag.evaluation.settings import GenerationSettings
-    from mvrag.results import Recipe, produce
+    from mvrag.config import GenerationSettings
+    from mvrag.generation.results import Recipe, produce
     from mvrag.retrieval.references import choose_references
-    from mvrag.training import trained_model
+    from mvrag.training.stages import trained_model
     from mvrag_model.sources import DEFAULT_MODEL
 
     if again:

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from mvrag.cli.options import AsJson, Assignments, Workdir
-from mvrag.errors import MVRAGError
+from mvrag.common.errors import MVRAGError
 
 if TYPE_CHECKING:
-    from mvrag.workspace import Workspace
+    from mvrag.store import Workspace
 
 commands = Typer()
 
 
 def open_workspace(workdir: Path | None) -> "Workspace":
-    from mvrag.workspace import Workspace, default_workdir
+    from mvrag.store import Workspace
+    from mvrag.store.workspace import default_workdir
 
     return Workspace(workdir or default_workdir())
 
@@ -27,7 +28,7 @@ def init(
     profile: Annotated[str, Option(help="The profile whose values the file shows.")] = "demo",
 ) -> None:
     """Write a commented mvrag.yaml."""
-    from mvrag.config_files import CONFIG_FILE, commented_config
+    from mvrag.config.loading import CONFIG_FILE, commented_config
 
     path = folder / CONFIG_FILE
     if path.exists():
@@ -52,10 +53,11 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="Say what the run would do, and stop.")] = False,
 ) -> None:
     """Materialize these assets and what they need."""
-    from mvrag.config_files import default_config_file, load_config, parse_assignments
-    from mvrag.forecast import describe
-    from mvrag.layout import launcher
-    from mvrag.workspace import Workspace, default_workdir
+    from mvrag.config.loading import default_config_file, load_config, parse_assignments
+    from mvrag.runs.dry_run import describe
+    from mvrag.runs.layout import launcher
+    from mvrag.store import Workspace
+    from mvrag.store.workspace import default_workdir
 
     flags: dict[str, Any] = {
         "profile": profile,
@@ -77,7 +79,7 @@ def run(
 @commands.command()
 def status(workdir: Workdir = None, as_json: AsJson = False) -> None:
     """Show what each asset's last run computed, reused, rejected and failed."""
-    from mvrag.manifest import STATES
+    from mvrag.store.manifest import STATES
 
     counts = {asset: header["counts"] for asset, header in open_workspace(workdir).headers().items()}
     if as_json:
@@ -93,7 +95,8 @@ def ui(
     port: Annotated[int, Option(min=1, max=65534, help="On 127.0.0.1. The report takes the next one.")] = 3000,
 ) -> None:
     """Start the Dagster UI and its daemon on the work folder's instance."""
-    from mvrag.layout import launcher
-    from mvrag.workspace import Workspace, default_workdir
+    from mvrag.runs.layout import launcher
+    from mvrag.store import Workspace
+    from mvrag.store.workspace import default_workdir
 
     launcher("ui").serve(Workspace.create(workdir or default_workdir()), port)

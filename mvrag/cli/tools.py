@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option, Typer
 
 from mvrag.cli.options import AsJson, Assignments, Count, MinCoverage, Photos, Workdir
 from mvrag.cli.pipeline import open_workspace
-from mvrag.errors import MVRAGError
+from mvrag.common.errors import MVRAGError
 
 if TYPE_CHECKING:
     from mvrag.retrieval.library import Library
@@ -37,7 +37,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """List the photos that pass the gate for a prompt."""
-    from mvrag.sources.photos import photo_path
+    from mvrag.sources.photos.folder import photo_path
 
     library = open_library(photos, workdir, count, min_coverage)
     hits = [
@@ -61,8 +61,8 @@ def render(
     assignments: Assignments = None,
 ) -> None:
     """Render four orthogonal and a few random RGBA views of each file, with cameras.json."""
-    from mvrag.config_files import load_config, parse_assignments
-    from mvrag.rendering.export import render_files
+    from mvrag.config.loading import load_config, parse_assignments
+    from mvrag.runs.render_files import render_files
 
     overrides = {"profile": "paper", "render.size": size, "render.azimuth_start": [0, 0]}
     config = load_config(overrides=overrides | parse_assignments(assignments or []))
@@ -85,7 +85,7 @@ def reconstruct(
     assignments: Assignments = None,
 ) -> None:
     """Turn four views into a textured mesh, Gaussians, a turntable and a viewer page."""
-    from mvrag.config_files import load_config, parse_assignments
+    from mvrag.config.loading import load_config, parse_assignments
     from mvrag.views import read_cameras
 
     if out.suffix.lower() != ".glb" or out.is_dir():

@@ -18,7 +18,7 @@ def gc(
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would be freed, and stop.")] = False,
 ) -> None:
     """Delete the stored items that neither an asset's last run nor a promoted model uses."""
-    from mvrag.upkeep import collect_garbage
+    from mvrag.store.upkeep import collect_garbage
 
     freed = collect_garbage(open_workspace(workdir), dry_run=dry_run)
     for stage, (count, size) in sorted(freed.items()):
@@ -29,7 +29,7 @@ def gc(
 @commands.command()
 def verify(workdir: Workdir = None) -> None:
     """Check every stored item against its checksums. The next run repairs what this finds."""
-    from mvrag import upkeep
+    from mvrag.store import upkeep
 
     problems = upkeep.verify(open_workspace(workdir))
     for key, problem in problems.items():
@@ -41,6 +41,6 @@ def verify(workdir: Workdir = None) -> None:
 @commands.command()
 def rollback(workdir: Workdir = None) -> None:
     """Go back to the model that was promoted before the current one."""
-    from mvrag.promotion import roll_back
+    from mvrag.training.promotion import roll_back
 
     print(roll_back(open_workspace(workdir)))

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from mvrag.common.images import read_rgba
 from mvrag.config import Config
-from mvrag.images import read_rgba
-from mvrag.manifest import Facts, Manifest
-from mvrag.store import Job, Store, Task
+from mvrag.store import Facts, Job, Manifest, Store, Task
 from mvrag.views import view_path
 from mvrag_model.cameras import VIEW_COUNT
 

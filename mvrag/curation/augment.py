@@ -3,9 +3,9 @@
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from mvrag.curation.settings import AugmentSettings
+from mvrag.common.images import on_background
+from mvrag.config import AugmentSettings
 from mvrag.demo.backgrounds import clutter
-from mvrag.images import on_background
 
 _CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 

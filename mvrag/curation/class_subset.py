@@ -1,26 +1,15 @@
 """Keeps the classes whose photos show one kind of object, since 2D mode predicts each from the others."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from mvrag.common.seeds import digest
 from mvrag.config import Config
-from mvrag.curation.llm_judge import choose_judge, judge_names
-from mvrag.embedding import EmbeddingTask
-from mvrag.manifest import Facts, Item, Manifest
-from mvrag.seeds import digest
-from mvrag.sources.photos import open_photo
-from mvrag.store import Job, Store
-from mvrag.text import concept_key
-
-
-def by_concept(photos: list[Item]) -> dict[str, list[Item]]:
-    """Each concept's distinct photos, in an order that depends on their content alone."""
-    groups: dict[str, dict[str, Item]] = defaultdict(dict)
-    for photo in photos:
-        if name := photo.facts.get("class") or concept_key(photo.facts["concept"]):
-            groups[name].setdefault(photo.key, photo)
-    return {name: [group[key] for key in sorted(group)] for name, group in sorted(groups.items())}
+from mvrag.models.embedding import EmbeddingTask
+from mvrag.sources.photos.classes import by_concept, too_small
+from mvrag.sources.photos.folder import open_photo
+from mvrag.sources.photos.llm_judge import choose_judge, judge_names
+from mvrag.store import Facts, Item, Job, Manifest, Store
 
 
 @dataclass
@@ -48,10 +37,6 @@ def filter_classes(store: Store, config: Config, image_classes: Manifest) -> Man
     else:
         rows, model = [Item(name, digest(name), "reused") for name in large], None
     return Manifest(rows + small, {"judge": judge, "judge_model": model})
-
-
-def too_small(name: str, count: int, needed: int) -> Item:
-    return Item(name, "", "rejected", reason=f"Only {count} of the {needed} photos that a class needs.")
 
 
 def _measure_coherence(store: Store, config: Config, classes: dict[str, list[Item]]) -> list[Item]:

@@ -6,14 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mvrag.config import Config
+from mvrag.common.images import on_background, read_rgba
+from mvrag.common.seeds import seed_for
+from mvrag.config import AugmentSettings, Config
 from mvrag.curation.augment import augment, random_grey
-from mvrag.curation.settings import AugmentSettings
 from mvrag.curation.variations import vary_renders
-from mvrag.images import on_background, read_rgba
-from mvrag.manifest import Facts, Manifest
-from mvrag.seeds import seed_for
-from mvrag.store import Job, Store, Task
+from mvrag.store import Facts, Job, Manifest, Store, Task
 from mvrag.views import read_cameras, view_path
 from mvrag_model.cameras import VIEW_COUNT
 

@@ -10,17 +10,16 @@ from pathlib import Path
 
 from PIL import Image
 
+from mvrag.benchmark.cases import HeldOut
+from mvrag.common.errors import MVRAGError
+from mvrag.common.images import is_plain_jpeg
+from mvrag.common.seeds import digest, seed_for
 from mvrag.config import Config
-from mvrag.curation.class_subset import by_concept
 from mvrag.curation.retrieval_views import REFERENCES, TARGETS
-from mvrag.errors import MVRAGError
-from mvrag.evaluation.benchmark import HeldOut
-from mvrag.images import is_plain_jpeg
-from mvrag.manifest import Facts, Item, Manifest
-from mvrag.seeds import digest, seed_for
 from mvrag.sources.archives import read_span
-from mvrag.sources.photos import open_photo
-from mvrag.store import Job, Store, Task
+from mvrag.sources.photos.classes import by_concept
+from mvrag.sources.photos.folder import open_photo
+from mvrag.store import Facts, Item, Job, Manifest, Store, Task
 from mvrag_model.cameras import orthogonal_cameras
 
 SHARD = "shard.tar"

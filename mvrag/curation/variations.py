@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image
 
 import mvrag_model
-from mvrag.chunks import ChunkTask, map_in_chunks
-from mvrag.curation.settings import VariationSettings
-from mvrag.errors import MVRAGError
-from mvrag.images import WHITE, on_background, read_rgba
-from mvrag.seeds import seed_for
+from mvrag.common.errors import MVRAGError
+from mvrag.common.images import WHITE, on_background, read_rgba
+from mvrag.common.seeds import seed_for
+from mvrag.config import VariationSettings
 from mvrag.store import Job, Store
+from mvrag.store.chunks import ChunkTask, map_in_chunks
 from mvrag.views import read_cameras, view_path
 from mvrag_model.cameras import VIEW_COUNT
 

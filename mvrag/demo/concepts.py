@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from mvrag.common.errors import MVRAGError
+from mvrag.common.seeds import seed_for
 from mvrag.demo.families import FAMILIES
 from mvrag.demo.shapes import SECTORS, Paint
-from mvrag.errors import MVRAGError
-from mvrag.seeds import seed_for
 
 Colour = tuple[float, float, float]
 

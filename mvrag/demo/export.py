@@ -10,9 +10,9 @@ from pathlib import Path
 
 import torch
 
-from mvrag.errors import MVRAGError
-from mvrag.training import model_source
-from mvrag.workspace import Workspace
+from mvrag.common.errors import MVRAGError
+from mvrag.store import Workspace
+from mvrag.store.workspace import model_source
 from mvrag_model import MVRAGPipeline
 
 

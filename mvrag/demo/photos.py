@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from mvrag.common.seeds import seed_for
+from mvrag.config import RenderSettings
 from mvrag.demo.backgrounds import clutter
 from mvrag.demo.concepts import Concept, write_object
 from mvrag.rendering.cameras import sample_cameras
-from mvrag.rendering.settings import RenderSettings
 from mvrag.rendering.worker import BlenderWorker
-from mvrag.seeds import seed_for
 from mvrag.views import view_path
 
 CAPTIONS = [

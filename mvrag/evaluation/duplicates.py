@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from PIL import Image
 
-from mvrag.encoders import Encoder
 from mvrag.evaluation.pictures import embed, photos_of
-from mvrag.manifest import Facts
-from mvrag.store import Store
+from mvrag.models.encoders import Encoder
+from mvrag.store import Facts, Store
 
 SIDE = 16
 # In grey levels. Two thumbnails are of one photo if no cell differs by more than this.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from mvrag.manifest import Facts
+from mvrag.store import Facts
 
 RESAMPLES = 2000
 

@@ -5,22 +5,21 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from mvrag.benchmark.view_folders import folder_name, require_empty
+from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common.images import load_image
 from mvrag.config import Config
-from mvrag.errors import MVRAGError, Rejected
-from mvrag.evaluation.generations import Comparison, if_materialized
-from mvrag.evaluation.methods import MAIN, TRIVIAL
-from mvrag.evaluation.metrics import METRICS
-from mvrag.evaluation.reconstructions import reconstruct_rows
+from mvrag.evaluation.methods.names import MAIN, TRIVIAL
+from mvrag.evaluation.methods.stage import Comparison
 from mvrag.evaluation.report.tables import Table, Tables
-from mvrag.evaluation.scores import score_generations
-from mvrag.evaluation.view_folders import folder_name, require_empty
-from mvrag.generation import reference_image
-from mvrag.images import load_image
-from mvrag.manifest import Item, Manifest
+from mvrag.evaluation.scoring.metrics import METRICS
+from mvrag.evaluation.scoring.reconstructions import reconstruct_rows
+from mvrag.evaluation.scoring.stage import score_generations
+from mvrag.generation.sampling import reference_image
 from mvrag.sources.files import list_files
-from mvrag.store import Store
+from mvrag.store import Item, Manifest, Store, Workspace
+from mvrag.store.cache import if_materialized
 from mvrag.views import read_cameras
-from mvrag.workspace import Workspace
 
 FULL_SIZE = 256
 

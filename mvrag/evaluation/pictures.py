@@ -12,15 +12,15 @@ import numpy as np
 from PIL import Image
 
 import mvrag_model
-from mvrag.baselines.imagedream import CUTOUT_FILL, centred
-from mvrag.chunks import ChunkTask, Place, map_in_chunks
-from mvrag.encoders import Encoder
-from mvrag.errors import MVRAGError, Rejected
-from mvrag.images import GREY, on_background, read_rgba
-from mvrag.manifest import Facts
-from mvrag.reconstruction.settings import SegmentationSettings
-from mvrag.sources.photos import open_photo
-from mvrag.store import CHECKSUMS, Job, Store, Task
+from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common.images import GREY, on_background, read_rgba
+from mvrag.config import Config
+from mvrag.config.reconstruction import SegmentationSettings
+from mvrag.models.encoders import Encoder
+from mvrag.sources.photos.folder import open_photo
+from mvrag.store import Facts, Item, Job, Store, Task
+from mvrag.store.cache import CHECKSUMS
+from mvrag.store.chunks import ChunkTask, Place, map_in_chunks
 from mvrag.views import view_path
 from mvrag_model.cameras import VIEW_COUNT
 
@@ -150,3 +150,34 @@ def cut_out(store: Store, settings: SegmentationSettings, photos: Sequence[tuple
         _stored(store, item.key)[CUTOUT] if item.usable else photo
         for item, (photo, _) in zip(items, photos, strict=True)
     ]
+
+
+class Truth(NamedTuple):
+    photos: list[Picture]
+    views: list[Picture]
+
+
+def ground_truth(store: Store, config: Config, cases: Sequence[Item]) -> dict[str, Truth]:
+    photos = [(photo, case.facts["caption"]) for case in cases for photo in photos_of(case.facts["photos"])]
+    cut = config.evaluation.segment_photos and photos
+    pictures = iter(cut_out(store, config.evaluation.segmentation, photos) if cut else [photo for photo, _ in photos])
+    return {
+        case.id: Truth(
+            [next(pictures) for _ in case.facts["photos"]],
+            views_of(store, case.facts["true_views"]) if case.facts["true_views"] else [],
+        )
+        for case in cases
+    }
+
+
+# ImageDream was trained on renders, where the object is centred and clear of the frame.
+CUTOUT_FILL = 0.8
+
+
+def centred(picture: Image.Image, fill: float) -> Image.Image:
+    """The picture's opaque part in the middle of a grey square, spanning this share of its side."""
+    picture = picture.crop(picture.convert("RGBA").getbbox())
+    side = round(max(picture.size) / fill)
+    square = Image.new("RGBA", (side, side))
+    square.paste(picture, ((side - picture.width) // 2, (side - picture.height) // 2))
+    return on_background(square, GREY)

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from scipy.special import expit, logit
 from trimesh.exchange.ply import load_ply
 
-from mvrag.errors import MVRAGError
+from mvrag.common.errors import MVRAGError
 
 SH_CONSTANT = 0.5 / np.sqrt(np.pi)
 MIN_OPACITY = 0.005

@@ -9,8 +9,8 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from mvrag.errors import MVRAGError
-from mvrag.images import WHITE, on_background
+from mvrag.common.errors import MVRAGError
+from mvrag.common.images import WHITE, on_background
 from mvrag.reconstruction.gaussians import Y_UP_TO_Z_UP, Gaussians
 from mvrag.reconstruction.lgm_network import LGM, LGMConfig
 from mvrag.reconstruction.pictures import View, half_width, ray_directions, to_array, to_image

@@ -11,8 +11,9 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from mvrag.errors import Rejected
-from mvrag.images import read_rgba
+from mvrag.common.errors import Rejected
+from mvrag.common.images import read_rgba
+from mvrag.config import ReconstructionSettings
 from mvrag.reconstruction.fit import fit_surface
 from mvrag.reconstruction.fusion import gaussians_of, surface_of
 from mvrag.reconstruction.gaussians import Y_UP_TO_Z_UP, Gaussians, write_ply
@@ -20,9 +21,9 @@ from mvrag.reconstruction.masks import cut_out
 from mvrag.reconstruction.mesh import textured_mesh
 from mvrag.reconstruction.painting import Painter
 from mvrag.reconstruction.pictures import View, to_array, to_image
-from mvrag.reconstruction.settings import ReconstructionSettings, choose_method
 from mvrag.reconstruction.splatting import render
 from mvrag.reconstruction.viewer import viewer_page
+from mvrag.reconstruction.weights import choose_method
 from mvrag.views import Camera, read_cameras, view_path, write_cameras
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_azimuths
 

@@ -7,8 +7,8 @@ import torch
 from PIL import Image
 from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor, SamModel
 
-from mvrag.errors import Failed, Rejected
-from mvrag.reconstruction.settings import SegmentationSettings
+from mvrag.common.errors import Failed, Rejected
+from mvrag.config.reconstruction import SegmentationSettings
 
 
 class Segmenter:

@@ -11,8 +11,8 @@ import numba
 import numpy as np
 
 from mvrag.reconstruction.gaussians import Gaussians
+from mvrag.store.workmap import core_count
 from mvrag.views import Camera
-from mvrag.workmap import core_count
 
 # The constants of the original rasteriser, with which LGM was trained.
 LOW_PASS = 0.3

@@ -3,7 +3,8 @@
 import math
 import random
 
-from mvrag.rendering.settings import OBJECT_RADIUS, RenderSettings
+from mvrag.config import RenderSettings
+from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.views import Camera
 from mvrag_model.cameras import orthogonal_azimuths
 

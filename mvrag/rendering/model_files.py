@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from mvrag.errors import Rejected
-from mvrag.rendering.settings import RenderSettings
+from mvrag.common.errors import Rejected
+from mvrag.config import RenderSettings
 
 GLTF_SUFFIXES = {".glb", ".gltf"}
 MODEL_SUFFIXES = frozenset({*GLTF_SUFFIXES, ".obj", ".fbx", ".stl", ".ply", ".dae", ".usdz"})

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from mvrag.manifest import Facts, Item, Manifest
+from mvrag.common.seeds import seed_for
+from mvrag.config import RenderSettings
 from mvrag.rendering.cameras import sample_cameras
-from mvrag.rendering.settings import RenderSettings
 from mvrag.rendering.worker import BlenderWorker
-from mvrag.seeds import seed_for
-from mvrag.store import Job, Store, Task
+from mvrag.store import Facts, Item, Job, Manifest, Store, Task
 
 
 class BlenderTask(Task):

@@ -11,10 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from mvrag.errors import Failed, Rejected
+from mvrag.common.errors import Failed, Rejected
+from mvrag.config import RenderSettings
+from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.rendering.environment import start_error, take_gpu_slot, worker_python, worker_script
 from mvrag.rendering.model_files import OverLimit, check_model
-from mvrag.rendering.settings import OBJECT_RADIUS, RenderSettings
 from mvrag.views import Camera, view_path, write_cameras
 
 # Long enough to compile kernels for a GPU.

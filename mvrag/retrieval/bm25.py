@@ -10,12 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mvrag.errors import MVRAGError
-from mvrag.manifest import Facts
+from mvrag.common.errors import MVRAGError
+from mvrag.common.text import fold
+from mvrag.config import RetrievalSettings
 from mvrag.retrieval.lucene import FIELD, at_least, filtered, java_class, java_error, stored_count, term, term_query
-from mvrag.retrieval.settings import RetrievalSettings
-from mvrag.text import fold
-from mvrag.workmap import core_count
+from mvrag.store import Facts
+from mvrag.store.workmap import core_count
 
 MAX_PROMPT_LENGTH = 1000
 # Lucene allows a query 1,024 terms, and ours names each word up to three times.

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from mvrag.chunks import ChunkTask, Place, map_in_chunks
-from mvrag.encoders import BATCH_SIZE, CLIP, SigLIP, TextEncoder
-from mvrag.errors import MVRAGError, Rejected
-from mvrag.manifest import Facts, Item
+from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.config import RetrievalSettings
+from mvrag.models.encoders import BATCH_SIZE, CLIP, SigLIP, TextEncoder
 from mvrag.retrieval.bm25 import Hit
-from mvrag.retrieval.settings import RetrievalSettings
-from mvrag.sources.photos import open_photo
-from mvrag.store import RECORD, Job, Store, Task
+from mvrag.sources.photos.folder import open_photo
+from mvrag.store import Facts, Item, Job, Store, Task
+from mvrag.store.cache import RECORD
+from mvrag.store.chunks import ChunkTask, Place, map_in_chunks
 
 STAGE = "dense_index"
 VECTORS, INDEX, PHOTOS = "vectors.npy", "vectors.faiss", "photos.arrow"

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from mvrag.errors import MVRAGError, Rejected
-from mvrag.manifest import Facts, Item, Manifest
+from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.config import RetrievalSettings
 from mvrag.retrieval import dense
 from mvrag.retrieval.bm25 import BM25Index, Hit, build_index
-from mvrag.retrieval.settings import RetrievalSettings
-from mvrag.sources.photos import open_photo, photo_path
-from mvrag.store import Job, Store, Task
+from mvrag.sources.photos.folder import open_photo, photo_path
+from mvrag.store import Facts, Item, Job, Manifest, Store, Task
 
 CANDIDATES = 100
 Excluded = Callable[[Facts], bool]

@@ -6,13 +6,10 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from mvrag.manifest import Facts
+from mvrag.config import ComputeSettings, RetrievalSettings
 from mvrag.retrieval.index import Retriever, index_photos
-from mvrag.retrieval.settings import RetrievalSettings
-from mvrag.sources.photos import folder_photos, list_photos
-from mvrag.store import Store
-from mvrag.workmap import ComputeSettings
-from mvrag.workspace import Workspace
+from mvrag.sources.photos.folder import folder_photos, list_photos
+from mvrag.store import Facts, Store, Workspace
 
 
 @dataclass(frozen=True)

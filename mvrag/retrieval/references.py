@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from mvrag.manifest import Facts
 from mvrag.retrieval.library import Library
-from mvrag.sources.photos import open_photo, photo_at
+from mvrag.sources.photos.folder import open_photo, photo_at
+from mvrag.store import Facts
 
 log = logging.getLogger(__name__)
 

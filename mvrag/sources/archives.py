@@ -4,42 +4,20 @@ import hashlib
 import tarfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from mvrag.errors import Rejected
+from mvrag.common.errors import Rejected
+from mvrag_model.files import Member, index_tar
 
 MAX_MEMBER_BYTES = 2**29
 
 
-class Member(NamedTuple):
-    name: str
-    offset: int
-    size: int
-
-    @property
-    def span(self) -> list[int]:
-        return [self.offset, self.size]
-
-
 def tar_members(path: Path) -> Iterator[Member]:
-    """The visible regular files. A damaged tar raises `Rejected` after its last whole member."""
-    length = path.stat().st_size
+    """A damaged tar raises `Rejected` after its last whole member."""
     try:
-        with tarfile.open(path, "r:") as archive:
-            for member in archive:
-                if member.offset_data + member.size > length:
-                    raise tarfile.ReadError
-                name = member.name.removeprefix("./")
-                hidden = name.rpartition("/")[2].startswith(".") or "__MACOSX/" in name
-                if member.isreg() and not member.issparse() and not hidden:
-                    yield Member(name, member.offset_data, member.size)
-            # The library takes a damaged or missing header for the end, which is marked by a block of zeros.
-            if read_span(path, [archive.offset, tarfile.BLOCKSIZE]) != bytes(tarfile.BLOCKSIZE):
-                raise tarfile.ReadError
+        yield from index_tar(path)
     except tarfile.TarError:
-        raise Rejected(
-            f"{path.name} is cut short, damaged or compressed. Replace it with a whole, plain tar."
-        ) from None
+        remedy = "Replace it with a whole, plain tar."
+        raise Rejected(f"{path.name} is cut short, damaged or compressed. {remedy}") from None
 
 
 def read_span(path: Path, span: Sequence[int] | None) -> bytes:

@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mvrag.errors import MVRAGError
-from mvrag.text import one_line, read_text
+from mvrag.common.errors import MVRAGError
+from mvrag.common.text import one_line, read_text
 
 # In order of preference, and spelled as `_plain` leaves them.
 FILE_COLUMNS = ["filename", "file", "filepath", "path", "imagepath", "image", "photo", "model"]

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence, Set
 from functools import cached_property, partial
 from pathlib import Path
 
-from mvrag.errors import MVRAGError
-from mvrag.manifest import Facts
+from mvrag.common.errors import MVRAGError
+from mvrag.common.text import one_line, read_text, words_of
 from mvrag.sources.caption_tables import CAPTION_COLUMNS, SPREADSHEETS, Entry, read_caption_table
-from mvrag.text import one_line, read_text, words_of
+from mvrag.store import Facts
 
 _TABLE = re.compile(
     r"(?:^|/)(?:metadata|captions?)(?:[ _-][^/]*)?\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx?|ods|numbers)$",

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from mvrag.common.errors import MVRAGError
+from mvrag.config import DemoSettings
 from mvrag.demo.concepts import Concept, concept, write_object
 from mvrag.demo.photos import take_photos
-from mvrag.errors import MVRAGError
-from mvrag.manifest import Facts, Item
 from mvrag.rendering.stage import BlenderTask
-from mvrag.sources.settings import DemoSettings
-from mvrag.store import Job, Store, Task, file_digest
+from mvrag.store import Facts, Item, Job, Store, Task
+from mvrag.store.cache import file_digest
 
 SOURCE = "the demo world"
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from mvrag.errors import MVRAGError, Rejected
-from mvrag.manifest import Facts, Item
-from mvrag.progress import progress
-from mvrag.seeds import digest
-from mvrag.store import NotStored
-from mvrag.workmap import core_count
-from mvrag.workspace import MARKER, Workspace, atomic_text
+from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common.progress import progress
+from mvrag.common.seeds import digest
+from mvrag.store import Facts, Item, Workspace
+from mvrag.store.cache import NotStored
+from mvrag.store.workmap import core_count
+from mvrag.store.workspace import MARKER, atomic_text
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 Inspect = Callable[[Path], tuple[str, Sequence[Path]]]

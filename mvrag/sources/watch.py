@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from mvrag.common.seeds import digest
 from mvrag.config import Config
-from mvrag.seeds import digest
 from mvrag.sources.files import list_files, stamp
 
 

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 
 from mvrag_model.adapter import Parameters, copy_weights
 from mvrag_model.errors import MVRAGError
-from mvrag_model.training.files import replacing
+from mvrag_model.files import replacing
 from mvrag_model.weights import Weights
 
 

@@ -9,8 +9,8 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from mvrag_model.files import replacing
 from mvrag_model.training.batches import Pixels
-from mvrag_model.training.files import replacing
 from mvrag_model.training.shards import Member, TrainingData
 
 if TYPE_CHECKING:

@@ -13,12 +13,12 @@ from typing import Any
 from accelerate import Accelerator
 
 from mvrag_model.errors import MVRAGError
+from mvrag_model.files import replacing
 from mvrag_model.pipeline import MVRAGPipeline
 from mvrag_model.sources import model_revision, portable_name
 from mvrag_model.training import loop
 from mvrag_model.training.batches import Modes
 from mvrag_model.training.encodings import Encodings
-from mvrag_model.training.files import replacing
 from mvrag_model.training.loop import Progress
 from mvrag_model.training.objective import Objective
 from mvrag_model.training.pictures import loss_curves

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from mvrag_model.files import replacing
 from mvrag_model.training.batches import Batches, Modes, Pixels, micro_batches
 from mvrag_model.training.checkpoint import Checkpoint
-from mvrag_model.training.files import replacing
 from mvrag_model.training.objective import Objective
 from mvrag_model.training.pictures import sample_grid
 from mvrag_model.training.shards import TrainingData
@@ -84,6 +84,6 @@ def _write_samples(trainer: Trainer, batches: Batches, folder: Path, step: int) 
     with trainer.accelerator.autocast(), torch.compiler.set_stance("force_eager"):
         grid = sample_grid(objective.pipe, samples, objective.text_weight)
     with replacing(folder / SAMPLES) as draft:
-        grid.save(draft)
+        grid.save(draft, "PNG")
     for tracker in trainer.accelerator.trackers:
         tracker.log_images({"references, generated, targets": np.array(grid)[None]}, step, dataformats="NHWC")

@@ -6,13 +6,13 @@ import pytest
 import trimesh
 from PIL import Image
 
+from mvrag.common.errors import MVRAGError
+from mvrag.config import RenderSettings
 from mvrag.demo.backgrounds import clutter
 from mvrag.demo.concepts import SHUFFLE, WORD_COUNT, WORLD_SIZE, concept, invented_word, write_object
 from mvrag.demo.families import FAMILIES
 from mvrag.demo.photos import take_photos
-from mvrag.errors import MVRAGError
 from mvrag.rendering.cameras import sample_cameras
-from mvrag.rendering.settings import RenderSettings
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import view_path
 

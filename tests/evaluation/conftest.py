@@ -3,25 +3,15 @@ import shutil
 
 import pytest
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
-from typer.testing import CliRunner
 
-from mvrag.cli import app
-from mvrag.evaluation import set_scores
+from mvrag.evaluation.scoring import set_scores
 from mvrag_model.sources import STARTER_FOLDER
-from tests.baselines import tiny_models
-from tests.baselines.conftest import clip_folder, imagedream_folder, siglip_folder  # noqa: F401 - fixtures
-from tests.datasets.conftest import addresses, llm, online, site  # noqa: F401 - fixtures
-from tests.evaluation.lab import Lab
-from tests.model.conftest import hub  # noqa: F401 - a fixture
+from tests.support import tiny_models
+from tests.support.lab import Lab
 
 
 @pytest.fixture(scope="session")
-def dinov2(tmp_path_factory):
-    return tiny_models.save_dinov2(tmp_path_factory.mktemp("dinov2"))
-
-
-@pytest.fixture(scope="session")
-def metric_models(tmp_path_factory, dinov2, clip_folder, siglip_folder):  # noqa: F811
+def metric_models(tmp_path_factory, dinov2, clip_folder, siglip_folder):
     """Settings that name a small random model for every metric."""
     folder = tmp_path_factory.mktemp("metrics")
     with pytest.MonkeyPatch.context() as patch:
@@ -54,18 +44,3 @@ def finished(tmp_path_factory, dinov2):
 @pytest.fixture
 def lab(finished, tmp_path):
     return finished.copy(tmp_path / "lab")
-
-
-@pytest.fixture
-def mvrag(monkeypatch, tmp_path):
-    """Runs a command in this process, and gives what it printed. Keyword arguments are settings."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments, **settings):
-        assignments = [f"--set={name}={value}" for name, value in settings.items()]
-        result = CliRunner().invoke(app, [*map(str, arguments), *assignments], catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return result.stdout
-
-    return call

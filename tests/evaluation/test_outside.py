@@ -6,10 +6,10 @@ import shutil
 import pytest
 from PIL import Image
 
-from mvrag.errors import MVRAGError
+from mvrag.common.errors import MVRAGError
+from mvrag.common.images import contact_sheet
 from mvrag.evaluation.outside import suitable_profile
-from mvrag.images import contact_sheet
-from tests.evaluation.lab import MARKUP, draw_views
+from tests.support.lab import MARKUP, draw_views
 
 
 @pytest.fixture

@@ -3,15 +3,8 @@ import pytest
 import trimesh
 
 from mvrag.reconstruction.reconstructor import Reconstructor
-from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import Camera
-from tests.reconstruction.scenes import MARKS, QUICK, RENDERING
-
-
-@pytest.fixture(scope="session")
-def blender():
-    with BlenderWorker(threads=1) as worker:
-        yield worker
+from tests.support.scenes import MARKS, QUICK, RENDERING
 
 
 @pytest.fixture(scope="session")

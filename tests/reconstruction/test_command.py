@@ -7,8 +7,8 @@ import trimesh
 from typer.testing import CliRunner
 
 from mvrag.cli import app
-from mvrag.errors import MVRAGError
-from tests.reconstruction.scenes import QUICK
+from mvrag.common.errors import MVRAGError
+from tests.support.scenes import QUICK
 
 
 def reconstruct(views, out):

@@ -12,7 +12,7 @@ from mvrag.reconstruction.outlines import aligned
 from mvrag.reconstruction.painting import Painter
 from mvrag.reconstruction.volume import Grid
 from mvrag.views import Camera
-from tests.reconstruction.scenes import traced
+from tests.support.scenes import traced
 
 ASKEW = Rotation.from_euler("z", 35, degrees=True).as_matrix()
 

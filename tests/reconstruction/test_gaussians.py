@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from mvrag.errors import MVRAGError
+from mvrag.common.errors import MVRAGError
 from mvrag.reconstruction import splatting
 from mvrag.reconstruction.gaussians import read_ply, write_ply
 from mvrag.reconstruction.splatting import render
 from mvrag.views import Camera
-from tests.reconstruction.scenes import dots, random_gaussians
+from tests.support.scenes import dots, random_gaussians
 
 ABOVE = Camera(elevation=30, azimuth=0, distance=2, fov=90)
 

@@ -9,18 +9,17 @@ import torch
 import trimesh
 from safetensors.torch import load_file, save_file
 
-from mvrag.errors import Failed, MVRAGError
-from mvrag.images import read_rgba
+from mvrag.common.errors import Failed, MVRAGError
+from mvrag.common.images import read_rgba
+from mvrag.config import ReconstructionSettings
 from mvrag.reconstruction.gaussians import read_ply
 from mvrag.reconstruction.lgm import lgm_cameras, load_lgm, plucker_rays
 from mvrag.reconstruction.lgm_network import LGM, LGMConfig
 from mvrag.reconstruction.pictures import to_image
 from mvrag.reconstruction.reconstructor import Reconstructor
-from mvrag.reconstruction.settings import ReconstructionSettings, choose_method
-from mvrag.reconstruction.weights import WEIGHTS_FILE
+from mvrag.reconstruction.weights import WEIGHTS_FILE, choose_method
 from mvrag.views import read_cameras, view_path, write_cameras
-from tests.model.conftest import hub  # noqa: F401
-from tests.reconstruction.scenes import QUICK, dots, mark_pixels
+from tests.support.scenes import QUICK, dots, mark_pixels
 
 TINY = {"down_channels": [32], "down_attention": [False], "up_channels": [32], "up_attention": [False], "input_size": 8}
 
@@ -102,7 +101,7 @@ def test_a_checkpoint_gives_a_glb_and_is_loaded_once(weights, renders, tmp_path)
     assert len(trimesh.load_mesh(tmp_path / "out" / "model.glb").faces) == facts["faces"] > 100
 
 
-def test_the_default_source_is_the_fixed_file_on_the_hub(weights, hub):  # noqa: F811
+def test_the_default_source_is_the_fixed_file_on_the_hub(weights, hub):
     (weights / "model_fp16.safetensors").write_text("from before the fix")
     hub.repos[ReconstructionSettings().lgm] = weights
     assert load_lgm(ReconstructionSettings().lgm).conv.weight.dtype == torch.float32
@@ -125,13 +124,13 @@ def test_bad_weights_are_named(weights):
 @pytest.mark.parametrize(
     ("method", "size", "chosen"), [("auto", 256, "lgm"), ("auto", 64, "fit"), ("lgm", 64, "lgm"), ("fit", 256, "fit")]
 )
-def test_lgm_is_the_default_for_full_size_views(method, size, chosen, weights, hub):  # noqa: F811
+def test_lgm_is_the_default_for_full_size_views(method, size, chosen, weights, hub):
     hub.repos[ReconstructionSettings().lgm] = weights
     assert choose_method(ReconstructionSettings(method=method), size) == chosen
     assert chosen == "lgm" or not hub.requests
 
 
-def test_without_the_hub_the_fit_runs_and_says_so_unless_weights_were_named(hub, caplog):  # noqa: F811
+def test_without_the_hub_the_fit_runs_and_says_so_unless_weights_were_named(hub, caplog):
     assert choose_method(ReconstructionSettings(), 256) == "fit"
     assert "weight-free fit runs" in caplog.text
     for named in "someone/else", "/no/such.safetensors":

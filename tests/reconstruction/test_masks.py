@@ -3,10 +3,10 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
 
-from mvrag.images import on_background
+from mvrag.common.images import on_background
 from mvrag.reconstruction.masks import cut_out
 from mvrag.reconstruction.pictures import to_array, to_image
-from tests.reconstruction.scenes import iou
+from tests.support.scenes import iou
 
 
 def mug():

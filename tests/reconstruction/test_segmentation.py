@@ -1,68 +1,14 @@
 import numpy as np
 import pytest
 import torch
-import transformers as hf
 from PIL import Image
 
-from mvrag.errors import Failed, Rejected
+from mvrag.common.errors import Failed, Rejected
+from mvrag.config.reconstruction import SegmentationSettings
 from mvrag.reconstruction.segmentation import Segmenter
-from mvrag.reconstruction.settings import SegmentationSettings
+from tests.support.tiny_models import save_detector, save_segmenter
 
 PHOTO = Image.fromarray(np.random.default_rng(0).integers(0, 255, (60, 90, 3), np.uint8))
-
-
-def save_detector(folder):
-    # Grounding DINO looks for BERT's own ids of the special tokens and the period.
-    words = [f"unused{number}" for number in range(1030)]
-    for number, word in {0: "[PAD]", 100: "[UNK]", 101: "[CLS]", 102: "[SEP]", 103: "[MASK]", 1012: "."}.items():
-        words[number] = word
-    words += ["st", "bernard"]
-    config = hf.GroundingDinoConfig(
-        backbone_config=hf.SwinConfig(
-            embed_dim=8, depths=[1, 1, 1], num_heads=[1, 1, 1], window_size=2, out_indices=[2, 3]
-        ),
-        text_config={
-            "model_type": "bert",
-            "vocab_size": len(words),
-            "hidden_size": 16,
-            "num_hidden_layers": 1,
-            "num_attention_heads": 1,
-            "intermediate_size": 16,
-        },
-        d_model=32,
-        encoder_layers=1,
-        decoder_layers=2,
-        encoder_ffn_dim=16,
-        decoder_ffn_dim=16,
-        num_queries=5,
-        num_feature_levels=2,
-        max_text_len=16,
-    )
-    hf.GroundingDinoForObjectDetection(config).save_pretrained(folder)
-    tokenizer = hf.BertTokenizer(vocab={word: number for number, word in enumerate(words)})
-    images = hf.GroundingDinoImageProcessor(size={"shortest_edge": 64, "longest_edge": 96})
-    hf.GroundingDinoProcessor(images, tokenizer).save_pretrained(folder)
-
-
-def save_segmenter(folder):
-    config = hf.SamConfig(
-        vision_config={
-            "hidden_size": 16,
-            "output_channels": 16,
-            "num_hidden_layers": 1,
-            "num_attention_heads": 1,
-            "image_size": 64,
-            "mlp_dim": 16,
-            "num_pos_feats": 8,
-            "global_attn_indexes": [0],
-            "initializer_range": 0.02,
-        },
-        prompt_encoder_config={"hidden_size": 16, "image_size": 64},
-        mask_decoder_config={"hidden_size": 16, "mlp_dim": 16, "num_attention_heads": 1, "iou_head_hidden_dim": 8},
-    )
-    hf.SamModel(config).save_pretrained(folder)
-    images = hf.SamImageProcessor(size={"longest_edge": 64}, pad_size={"height": 64, "width": 64})
-    hf.SamProcessor(images).save_pretrained(folder)
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image
 
-from tests.reconstruction.scenes import mark_pixels
+from tests.support.scenes import mark_pixels
 
 
 @pytest.fixture

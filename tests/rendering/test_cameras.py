@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from scipy.spatial import ConvexHull
 
+from mvrag.config import RenderSettings
+from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.rendering.cameras import sample_cameras
-from mvrag.rendering.settings import OBJECT_RADIUS, RenderSettings
 from mvrag.views import Camera, read_cameras
 
 # By outward normal, in glTF's axes.
@@ -45,17 +46,17 @@ def hue(pixel):
     return tuple(int(channel > 128) for channel in pixel[:3])
 
 
-def test_each_camera_sees_its_own_face_unmirrored(cube, views):
+def test_each_camera_sees_its_own_face_unmirrored(cube, rendered):
     angles = [(0, 0), (0, 90), (0, 180), (0, 270), (80, 0), (-80, 0)]
-    pictures = views(cube, [Camera(elevation, azimuth, 2, 30) for elevation, azimuth in angles])
+    pictures = rendered(cube, [Camera(elevation, azimuth, 2, 30) for elevation, azimuth in angles])
     assert [hue(picture[24, 24]) for picture in pictures] == list(FACES.values())
     quadrants = [hue(pictures[0][y, x]) for y in (16, 32) for x in (16, 32)]
     assert quadrants == [(1, 0, 0), (1, 1, 1), (1, 0, 0), (1, 0, 0)]
 
 
-def test_stored_cameras_project_the_corners_within_a_pixel(cube, views, tmp_path):
+def test_stored_cameras_project_the_corners_within_a_pixel(cube, rendered, tmp_path):
     size = 128
-    pictures = views(cube, sample_cameras(RenderSettings(), seed=3), size=size, denoise=True)
+    pictures = rendered(cube, sample_cameras(RenderSettings(), seed=3), size=size, denoise=True)
     stored = json.loads((tmp_path / "out/cameras.json").read_text())
     corners = (to_world(trimesh.creation.box((2, 2, 2)).vertices + OFFSET) - stored["centre"]) * stored["scale"]
     centres = np.stack(np.meshgrid(np.arange(size), np.arange(size)), axis=-1) + 0.5
@@ -68,10 +69,10 @@ def test_stored_cameras_project_the_corners_within_a_pixel(cube, views, tmp_path
             assert np.linalg.norm(centres[picture[..., 3] > 0] - corner, axis=1).min() < 1
 
 
-def test_an_object_can_stay_where_it_is(views, tmp_path):
+def test_an_object_can_stay_where_it_is(rendered, tmp_path):
     trimesh.creation.icosphere(2, 0.1).apply_translation((0.3, 0.2, 0)).export(tmp_path / "ball.glb")
     camera = Camera(0, 0, 2, 30)
-    (picture,) = views(tmp_path / "ball.glb", [camera], normalise=False)
+    (picture,) = rendered(tmp_path / "ball.glb", [camera], normalise=False)
     seen = np.argwhere(picture[..., 3] > 127).mean(axis=0)[::-1] + 0.5
     assert seen == pytest.approx(camera.project(to_world([[0.3, 0.2, 0]]), 48)[0], abs=0.5)
 

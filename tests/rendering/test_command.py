@@ -4,7 +4,7 @@ import sys
 import pytest
 import trimesh
 
-from mvrag.images import read_rgba
+from mvrag.common.images import read_rgba
 from mvrag.views import read_cameras, view_path
 
 

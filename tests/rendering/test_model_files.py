@@ -6,7 +6,7 @@ import pytest
 import trimesh
 from PIL import Image
 
-from mvrag.errors import Rejected
+from mvrag.common.errors import Rejected
 from mvrag.rendering.model_files import MODEL_SUFFIXES, OverLimit, side_files
 from mvrag.views import Camera
 
@@ -73,7 +73,7 @@ def write_usdz(folder, texture):
     return folder / "square.usdz"
 
 
-def test_awkward_objects_are_centred_and_in_their_own_colours(shared, views):
+def test_awkward_objects_are_centred_and_in_their_own_colours(shared, rendered):
     strongest_channel = {
         "armchair": 2,
         "camera": 2,
@@ -88,7 +88,7 @@ def test_awkward_objects_are_centred_and_in_their_own_colours(shared, views):
     # From afar and level, the picture shows the bounding box.
     cameras = [Camera(0, azimuth, 28, 2.1) for azimuth in (0, 90, 180)]
     for model in models:
-        pictures = views(model, cameras)
+        pictures = rendered(model, cameras)
         spans = []
         # The flat square is invisible from the side.
         for picture in pictures[::2] if model.stem.startswith("flat") else pictures:
@@ -117,74 +117,74 @@ def test_side_files_of_real_models(shared):
         assert {file.name for file in side_files(shared / "data/awkward_objects" / model) if file.exists()} == names
 
 
-def test_a_texture_is_found_where_the_authors_own_path_is_not(textured_square, views, tmp_path):
+def test_a_texture_is_found_where_the_authors_own_path_is_not(textured_square, rendered, tmp_path):
     model = textured_square(tmp_path, r"C:\Users\Ann Lee\paint.png").rename(tmp_path / "SQUARE.OBJ")
     assert tmp_path / "paint.png" in side_files(model)
-    assert is_red(views(model, FRONT)[0, 24, 24])
+    assert is_red(rendered(model, FRONT)[0, 24, 24])
 
 
-def test_usdz_and_collada(views, tmp_path):
-    assert is_red(views(write_usdz(tmp_path, "red.png"), FRONT)[0, 24, 24])
+def test_usdz_and_collada(rendered, tmp_path):
+    assert is_red(rendered(write_usdz(tmp_path, "red.png"), FRONT)[0, 24, 24])
     (tmp_path / "triangle.dae").write_text(COLLADA_TRIANGLE)
-    widths = (views(tmp_path / "triangle.dae", FRONT)[0, ..., 3] > 0).sum(axis=1)
+    widths = (rendered(tmp_path / "triangle.dae", FRONT)[0, ..., 3] > 0).sum(axis=1)
     assert widths[36] > widths[16] > 0
 
 
-def test_an_unlit_material_keeps_its_exact_colour(views, tmp_path):
+def test_an_unlit_material_keeps_its_exact_colour(rendered, tmp_path):
     def unlit(gltf):
         gltf["extensionsUsed"] = ["KHR_materials_unlit"]
         gltf["materials"][0]["extensions"] = {"KHR_materials_unlit": {}}
 
-    assert views(write_gltf(tmp_path, unlit), FRONT)[0, 24, 24].tolist() == [255, 0, 0, 255]
+    assert rendered(write_gltf(tmp_path, unlit), FRONT)[0, 24, 24].tolist() == [255, 0, 0, 255]
 
 
-def test_a_translucent_material_shows_in_alpha(views, tmp_path):
+def test_a_translucent_material_shows_in_alpha(rendered, tmp_path):
     def glassy(gltf):
         gltf["materials"][0]["alphaMode"] = "BLEND"
         gltf["materials"][0]["pbrMetallicRoughness"]["baseColorFactor"][3] = 0.5
 
-    alpha = views(write_gltf(tmp_path, glassy), FRONT)[0, 16:32, 16:32, 3] / 255
+    alpha = rendered(write_gltf(tmp_path, glassy), FRONT)[0, 16:32, 16:32, 3] / 255
     assert alpha.mean() == pytest.approx(0.75, abs=0.03)
     assert alpha.std() < 0.08
 
 
 @pytest.mark.parametrize("inside_out", [False, True])
-def test_faces_in_the_same_place_do_not_darken(views, tmp_path, inside_out):
+def test_faces_in_the_same_place_do_not_darken(rendered, tmp_path, inside_out):
     box, copy = trimesh.creation.box(), trimesh.creation.box().subdivide()
     if inside_out:
         copy.invert()
     box.export(tmp_path / "single.glb")
     trimesh.Scene([box, copy]).export(tmp_path / "double.glb")
-    assert np.abs(views(tmp_path / "double.glb") - views(tmp_path / "single.glb")).mean() < 1
+    assert np.abs(rendered(tmp_path / "double.glb") - rendered(tmp_path / "single.glb")).mean() < 1
 
 
-def test_other_scenes_and_stray_vertices_do_not_shrink_the_object(views, tmp_path):
+def test_other_scenes_and_stray_vertices_do_not_shrink_the_object(rendered, tmp_path):
     def add_scene(gltf):
         gltf["nodes"].append({"mesh": 0, "translation": [50, 0, 0]})
         gltf["scenes"].append({"nodes": [len(gltf["nodes"]) - 1]})
 
-    alone = views(write_gltf(tmp_path), FRONT)
-    assert (views(write_gltf(tmp_path, add_scene), FRONT) == alone).all()
+    alone = rendered(write_gltf(tmp_path), FRONT)
+    assert (rendered(write_gltf(tmp_path, add_scene), FRONT) == alone).all()
     (tmp_path / "stray.obj").write_text(trimesh.creation.box().export(file_type="obj") + "\nv 90 0 0\nl 1 9\n")
-    assert np.abs(views(tmp_path / "stray.obj", FRONT) - alone)[..., 3].mean() < 1
+    assert np.abs(rendered(tmp_path / "stray.obj", FRONT) - alone)[..., 3].mean() < 1
 
 
 @pytest.mark.parametrize("suffix", sorted(MODEL_SUFFIXES))
 @pytest.mark.parametrize("content", [b"", b"<html>Not found</html>"])
-def test_a_file_that_is_no_model_is_rejected(views, tmp_path, suffix, content):
+def test_a_file_that_is_no_model_is_rejected(rendered, tmp_path, suffix, content):
     model = tmp_path / f"bad{suffix}"
     model.write_bytes(content)
     assert side_files(model) == []
     with pytest.raises(Rejected, match=rf"^bad\{suffix} (cannot be read|has no faces)[^\n]*$"):
-        views(model)
+        rendered(model)
 
 
 @pytest.mark.parametrize("kind", ["glb", "stl", "ply"])
-def test_a_truncated_file_is_rejected(views, tmp_path, kind):
+def test_a_truncated_file_is_rejected(rendered, tmp_path, kind):
     content = trimesh.creation.icosphere().export(file_type=kind)
     (tmp_path / f"half.{kind}").write_bytes(content[: len(content) * 3 // 4])
     with pytest.raises(Rejected, match=r"truncated|cannot be read|damaged"):
-        views(tmp_path / f"half.{kind}")
+        rendered(tmp_path / f"half.{kind}")
 
 
 @pytest.mark.parametrize(
@@ -198,46 +198,46 @@ def test_a_truncated_file_is_rejected(views, tmp_path, kind):
         (lambda gltf: gltf.update(extensionsRequired=["X_new"], extensionsUsed=["X_new"]), "X_new"),
     ],
 )
-def test_a_scene_with_nothing_to_show_is_rejected(views, tmp_path, edit, reason):
+def test_a_scene_with_nothing_to_show_is_rejected(rendered, tmp_path, edit, reason):
     with pytest.raises(Rejected, match=reason):
-        views(write_gltf(tmp_path, edit))
+        rendered(write_gltf(tmp_path, edit))
 
 
-def test_a_missing_or_damaged_texture_is_named(textured_square, views, tmp_path):
+def test_a_missing_or_damaged_texture_is_named(textured_square, rendered, tmp_path):
     model = textured_square(tmp_path, "gone.png")
     assert tmp_path / "gone.png" in side_files(model)
     with pytest.raises(Rejected, match=r"'gone\.png', which is missing"):
-        views(model)
+        rendered(model)
     with pytest.raises(Rejected, match=r"gone\.png.*missing"):
-        views(write_usdz(tmp_path, "gone.png"))
+        rendered(write_usdz(tmp_path, "gone.png"))
     for name in "half.png", "half.jpg":
         Image.effect_noise((64, 64), 50).save(tmp_path / name)
         (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:1500])
         with pytest.raises(Rejected, match=f"damaged texture, '{name}'"):
-            views(textured_square(tmp_path, name))
+            rendered(textured_square(tmp_path, name))
 
 
-def test_a_model_cannot_use_files_outside_its_source_folder(textured_square, views, tmp_path):
+def test_a_model_cannot_use_files_outside_its_source_folder(textured_square, rendered, tmp_path):
     textured_square(tmp_path)
     write_gltf(tmp_path)
     source = tmp_path / "source"
 
     def refused(model):
         with pytest.raises(Rejected, match="outside its source folder"):
-            views(model)
+            rendered(model)
 
     for uri in "../box.bin", "%2E%2E/box.bin", "data:/../../box.bin", str(tmp_path / "box.bin"):
         refused(write_gltf(source, lambda gltf, uri=uri: gltf["buffers"][0].update(uri=uri)))
     (source / "link.png").symlink_to(tmp_path / "paint.png")
     for texture in "link.png", tmp_path / "paint.png", "../paint.png":
         refused(model := textured_square(source, texture))
-    assert is_red(views(model, FRONT, root=tmp_path)[0, 24, 24])
+    assert is_red(rendered(model, FRONT, root=tmp_path)[0, 24, 24])
     model.write_text(model.read_text().replace("paint.mtl", "\\\n../paint.mtl"))
     refused(model)
     refused(write_usdz(source, str(tmp_path / "paint.png")))
 
 
-def test_limits_name_their_setting(textured_square, views, tmp_path):
+def test_limits_name_their_setting(textured_square, rendered, tmp_path):
     def twice(gltf):
         gltf["nodes"] = [{"mesh": 0}, {"mesh": 0, "translation": [2, 0, 0]}]
         gltf["scenes"] = [{"nodes": [0, 1]}]
@@ -251,5 +251,5 @@ def test_limits_name_their_setting(textured_square, views, tmp_path):
         (square, "max_file_megabytes", (square.stat().st_size + 1) / 1e6),
     ]:
         with pytest.raises(OverLimit, match=name):
-            views(model, **{name: value})
-    assert views(box, max_faces=24).any()
+            rendered(model, **{name: value})
+    assert rendered(box, max_faces=24).any()

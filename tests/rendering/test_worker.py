@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mvrag.errors import Failed, MVRAGError
+from mvrag.common.errors import Failed, MVRAGError
 from mvrag.rendering.environment import GPU_SLOTS, take_gpu_slot, worker_python
 from mvrag.rendering.worker import BlenderProcess, BlenderWorker
 from mvrag.views import Camera
@@ -18,48 +18,48 @@ FRONT = [Camera(0, 0, 2, 30)]
 ENDLESS = {"samples": 2**22, "size": 256}
 
 
-def test_a_hang_and_a_crash_each_cost_one_object(blender, textured_square, views, tmp_path):
+def test_a_hang_and_a_crash_each_cost_one_object(blender, textured_square, rendered, tmp_path):
     model = textured_square(tmp_path)
-    before = views(model)
+    before = rendered(model)
     hung = blender.process.popen
     with pytest.raises(Failed, match=r"square\.obj took over 0\.3 s"):
-        views(model, timeout=0.3, **ENDLESS)
+        rendered(model, timeout=0.3, **ENDLESS)
     assert hung.poll() is not None
-    assert (views(model) == before).all()
+    assert (rendered(model) == before).all()
 
     threading.Timer(0.3, blender.process.popen.send_signal, [signal.SIGKILL]).start()
     with pytest.raises(Failed, match=r"Blender stopped on square\.obj \(Killed"):
-        views(model, **ENDLESS)
-    assert (views(model) == before).all()
+        rendered(model, **ENDLESS)
+    assert (rendered(model) == before).all()
 
 
-def test_no_object_takes_the_texture_of_the_one_before(textured_square, views, tmp_path):
+def test_no_object_takes_the_texture_of_the_one_before(textured_square, rendered, tmp_path):
     colours = ["red", "lime", "blue"]
     models = [textured_square(tmp_path / colour, colour=colour) for colour in colours]
     for turn in range(45):
-        assert views(models[turn % 3], FRONT, size=16)[0, 8, 8, :3].argmax() == turn % 3
+        assert rendered(models[turn % 3], FRONT, size=16)[0, 8, 8, :3].argmax() == turn % 3
 
 
-def test_pictures_do_not_depend_on_threads_or_recycling(textured_square, views, tmp_path):
+def test_pictures_do_not_depend_on_threads_or_recycling(textured_square, rendered, tmp_path):
     model = textured_square(tmp_path)
-    views(model, FRONT, denoise=True)
+    rendered(model, FRONT, denoise=True)
     expected = (tmp_path / "out/view_0.png").read_bytes()
     processes = []
     with BlenderWorker(threads=2, recycle_after=2) as worker:
         assert worker.process is None
         for _ in range(3):
-            views(model, FRONT, worker=worker, denoise=True)
+            rendered(model, FRONT, worker=worker, denoise=True)
             assert (tmp_path / "out/view_0.png").read_bytes() == expected
             processes.append(worker.process)
     assert processes[0] is processes[1] is not processes[2]
     assert all(process.popen.poll() is not None and not process.log.exists() for process in processes)
 
 
-def test_blenders_beyond_the_gpu_slots_render_on_the_cpu(textured_square, views, monkeypatch, tmp_path):
+def test_blenders_beyond_the_gpu_slots_render_on_the_cpu(textured_square, rendered, monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     slots = [take_gpu_slot() for _ in range(GPU_SLOTS)]
     with BlenderWorker(threads=1) as worker:
-        assert views(textured_square(tmp_path), FRONT, worker=worker).any()
+        assert rendered(textured_square(tmp_path), FRONT, worker=worker).any()
         assert "--cpu" in worker.process.popen.args and worker.device == "CPU"
     slots.pop().release()
     process = BlenderProcess(threads=1)
@@ -110,8 +110,8 @@ def test_blender_installs_once_and_says_when_it_cannot(blender, monkeypatch, tmp
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_an_idle_blender_sleeps_and_may_use_every_core(blender, textured_square, views, tmp_path):
-    views(textured_square(tmp_path))
+def test_an_idle_blender_sleeps_and_may_use_every_core(blender, textured_square, rendered, tmp_path):
+    rendered(textured_square(tmp_path))
     threads = [psutil.Process(thread.id) for thread in psutil.Process(blender.process.popen.pid).threads()]
     assert all(os.sched_getaffinity(thread.pid) == os.sched_getaffinity(0) for thread in threads)
     deadline = time.monotonic() + 30

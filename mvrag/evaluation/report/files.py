@@ -5,15 +5,15 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from mvrag.credits import write_csv
-from mvrag.evaluation.methods import MAIN, TRIVIAL
-from mvrag.evaluation.metrics import METRICS
-from mvrag.evaluation.pages import write_page
+from mvrag.benchmark.view_folders import require_empty
+from mvrag.common.spreadsheets import write_csv
+from mvrag.evaluation.methods.names import MAIN, TRIVIAL
+from mvrag.evaluation.report.pages import write_page
 from mvrag.evaluation.report.plots import plots
 from mvrag.evaluation.report.record import RECORD, as_earlier, read_record
 from mvrag.evaluation.report.tables import Table, Tables
-from mvrag.evaluation.view_folders import require_empty
-from mvrag.manifest import Facts
+from mvrag.evaluation.scoring.metrics import METRICS
+from mvrag.store import Facts
 
 PICTURES, VIEWERS = "pictures.json", "3d"
 SHOWN_DROPS, SHOWN_PHOTOS, SHOWN_ABLATIONS = 20, 4, 4

@@ -5,9 +5,9 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
-from mvrag.evaluation.methods import TRIVIAL
+from mvrag.evaluation.methods.names import TRIVIAL
 from mvrag.evaluation.report.tables import Table
-from mvrag.manifest import Facts
+from mvrag.store import Facts
 
 PLOTTED = ("dinov2", "dinov2_views", "fid")
 AXES = {"reference_count": "references", "noise": "unrelated references", "alpha": "fixed α"}

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
+from mvrag.common.errors import MVRAGError
 from mvrag.config import Config
-from mvrag.errors import MVRAGError
-from mvrag.manifest import Facts, Manifest
+from mvrag.store import Facts, Manifest
 
 RECORD = "report.json"
 FORMAT = 1

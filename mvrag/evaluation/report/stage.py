@@ -6,18 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from mvrag.benchmark.cases import scored_photos
+from mvrag.common.images import data_uri, load_image
 from mvrag.config import Config
-from mvrag.evaluation.benchmark import scored_photos
-from mvrag.evaluation.generations import if_materialized
-from mvrag.evaluation.pages import TEMPLATES, photo_uri, strip_uri
-from mvrag.evaluation.ratings import rated_studies
 from mvrag.evaluation.report.files import SHOWN_PHOTOS, VIEWERS, shown_results, write_files
+from mvrag.evaluation.report.pages import TEMPLATES, photo_uri, strip_uri
+from mvrag.evaluation.report.ratings import rated_studies
 from mvrag.evaluation.report.record import FUNNEL, RECORD, as_earlier, make_record, read_record
-from mvrag.images import data_uri, load_image
-from mvrag.manifest import Facts, Manifest
-from mvrag.store import CHECKSUMS, Job, Store, Task, checksums
-from mvrag.store import RECORD as STORE_RECORD
-from mvrag.workspace import Workspace, temporary_name
+from mvrag.store import Facts, Job, Manifest, Store, Task, Workspace
+from mvrag.store.cache import CHECKSUMS, checksums, if_materialized
+from mvrag.store.cache import RECORD as STORE_RECORD
+from mvrag_model.files import temporary_name
 
 REPORTED = (*FUNNEL, "base_model", "training_run", "eval_scores", "retrieval_scores")
 THUMBNAIL = 128

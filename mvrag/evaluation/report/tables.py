@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mvrag.evaluation.intervals import bootstrap, jackknife, paired_difference
-from mvrag.evaluation.methods import MAIN, compared_cases
-from mvrag.evaluation.metrics import METRICS, RERENDERED, Metric
-from mvrag.evaluation.ratings import QUESTIONS
+from mvrag.evaluation.methods.names import MAIN, compared_cases
 from mvrag.evaluation.report.published import PUBLISHED
-from mvrag.evaluation.retrieval_scores import RETRIEVERS
-from mvrag.manifest import Facts
+from mvrag.evaluation.report.ratings import QUESTIONS
+from mvrag.evaluation.scoring.metrics import METRICS, RERENDERED, Metric
+from mvrag.evaluation.scoring.retrieval import RETRIEVERS
+from mvrag.store import Facts
 
 ON_VIEWS = ("clip", "dinov2", "ir", "fid", "is")
 TO_PHOTOS = (*ON_VIEWS, *(metric + RERENDERED for metric in ON_VIEWS))

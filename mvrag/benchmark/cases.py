@@ -1,0 +1,171 @@
+"""The cases that a model is evaluated on.
+
+A case has a `caption` (its prompt), a `split` (unseen or known), `photos` to score against, which are never
+references, and `true_views` where the concept has a 3D object. Its `pool` holds its own references, or is None
+where they are retrieved from the corpus. `unrelated` photos are of other concepts, for the controls.
+"""
+
+from bisect import bisect
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+from mvrag.benchmark.files import Concept, download_benchmark, read_benchmark
+from mvrag.common.errors import MVRAGError
+from mvrag.common.seeds import digest, fraction_for
+from mvrag.common.text import concept_key
+from mvrag.config import Config
+from mvrag.config.evaluation import OOD_EVAL
+from mvrag.sources.photos.classes import by_concept
+from mvrag.store import Facts, Item, Job, Manifest, Store, Task
+
+MAX_SCORED_PHOTOS = 8
+MAX_POOL = 24
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What training must not see: a concept by its name, and a file by its content, under any name."""
+
+    concepts: frozenset[str]
+    contents: frozenset[str]
+
+    @classmethod
+    def of(cls, benchmark: Manifest) -> "HeldOut":
+        unseen = [case for case in benchmark.items if case.facts["split"] == "unseen"]
+        names = {name for case in unseen for name in (case.id, concept_key(case.facts["caption"]))}
+        photos = scored_photos(benchmark) + [photo for case in unseen for photo in case.facts["pool"] or []]
+        objects = {case.facts["object_content"] for case in unseen} - {None}
+        return cls(frozenset(names), frozenset({photo["key"] for photo in photos} | objects))
+
+    def has(self, name: str, content: str) -> bool:
+        return content in self.contents or concept_key(name) in self.concepts
+
+
+def scored_photos(benchmark: Manifest) -> list[Facts]:
+    return [photo for case in benchmark.items for photo in case.facts["photos"]]
+
+
+class _Register(Task):
+    """Stores nothing but the fact that the case has been seen, so that a changed case counts as computed."""
+
+    stage = "benchmark"
+    runs_on = "one_process"
+
+    def compute(self, source: None, out: object) -> Facts:
+        return {}
+
+
+def choose_cases(store: Store, config: Config, renders: Manifest, corpus: Manifest) -> Manifest:
+    settings, in_corpus = config.benchmark, by_concept(corpus.items)
+    objects = {concept_key(item.facts["caption"]): item for item in reversed(renders.items)}
+    facts: Facts = {"source": "A held-out share of the data", "references": "corpus", "is_ood_eval": False}
+    dropped: list[Item] = []
+    folder = settings.folder
+    if folder:
+        facts |= {"source": folder.name, "is_ood_eval": settings.is_ood_eval}
+    elif settings.dataset:
+        folder, revision = download_benchmark(store, config.download, settings.dataset)
+        facts |= {"source": settings.dataset, "revision": revision, "is_ood_eval": settings.dataset == OOD_EVAL}
+    if folder:
+        beside_corpus = settings.folder and config.corpus.folders
+        own = settings.references == "own" or (settings.references == "auto" and not beside_corpus)
+        concepts, dropped = read_benchmark(store, folder, config.generation.elevation)
+        cases, left_out = _given_cases(config, concepts, own, objects)
+        facts["references"], dropped = "own" if own else "corpus", dropped + left_out
+    else:
+        cases = _held_out_cases(config, in_corpus, objects)
+    unrelated = _unrelated_photos(in_corpus, config.retrieval.references)
+    jobs = (
+        Job(name, [case["caption"], case["split"], [p["key"] for p in case["photos"]], case["true_views"]])
+        for name, case in cases.items()
+    )
+    rows = [item.with_facts(**cases[item.id], unrelated=unrelated(item.id)) for item in store.map(_Register(), jobs)]
+    return Manifest(rows + dropped, facts)
+
+
+def _given_cases(
+    config: Config, concepts: dict[str, Concept], own: bool, objects: dict[str, Item]
+) -> tuple[dict[str, Facts], list[Item]]:
+    """The given prompts as the unseen cases, and a seeded sample of the objects as the known ones."""
+    settings = config.benchmark
+    cases: dict[str, Facts] = {}
+    left_out = []
+    for name in sorted(concepts, key=lambda name: fraction_for(config.seed, "benchmark", name)):
+        concept = concepts[name]
+        half = len(concept.photos) // 2
+        if own and not half and not concept.true_views:
+            reason = "It has one photo, and needs one to score against and one as a reference."
+        elif len(cases) == settings.max_cases:
+            reason = f"benchmark.max_cases is {settings.max_cases}."
+        else:
+            cases[name] = _case(concept.prompt, "unseen", concept.photos[:half] if own else concept.photos, None)
+            cases[name]["true_views"] = concept.true_views
+            if own and concept.photos:
+                cases[name]["pool"] = _photos(concept.photos[half:][:MAX_POOL])
+            continue
+        left_out.append(Item(name, "", "rejected", reason=reason))
+    if not cases:
+        raise MVRAGError(
+            f"Each prompt of the benchmark has only one photo, such as {left_out[0].id!r}. Put each prompt's photos "
+            "in one folder, give them the same `prompt` in the metadata, or set benchmark.references=corpus."
+        )
+    taken = cases.keys() | {concept_key(case["caption"]) for case in cases.values()}
+    known = sorted(objects.keys() - taken, key=lambda name: fraction_for(config.seed, "benchmark", name))
+    return dict(sorted(cases.items())) | {
+        name: _case(objects[name].facts["caption"], "known", [], objects[name])
+        for name in sorted(known[: settings.known_cases])
+    }, left_out
+
+
+def _held_out_cases(config: Config, in_corpus: dict[str, list[Item]], objects: dict[str, Item]) -> dict[str, Facts]:
+    settings = config.benchmark
+    photos = {name: group for name, group in in_corpus.items() if len(group) >= 2}
+    draws = {name: fraction_for(config.seed, "benchmark", name) for name in photos.keys() | objects.keys()}
+    if len(draws) < 2:
+        raise MVRAGError("There is only one concept, so none can be held out. Add some, or set benchmark.folder.")
+    # Concepts with photos come first, since only they can show what retrieval does.
+    order = sorted(draws, key=lambda name: (name not in photos, draws[name]))
+    unseen = [name for name in order if draws[name] < settings.held_out_share][: settings.max_cases]
+    if not unseen or (order[0] in photos and order[0] not in unseen):
+        unseen.insert(0, order[0])
+    known = [name for name in order if name not in unseen][: settings.known_cases]
+
+    def case(split: str, name: str) -> Facts:
+        group, render = photos.get(name, []), objects.get(name)
+        caption = render.facts["caption"] if render else group[0].facts["concept"]
+        # The other half stays in the corpus, to be retrieved.
+        return _case(caption, split, group[: len(group) // 2], render)
+
+    return {
+        name: case(split, name) for split, names in (("unseen", unseen), ("known", known)) for name in sorted(names)
+    }
+
+
+def _photos(items: list[Item]) -> list[Facts]:
+    return [{"id": photo.id, "key": photo.key, **photo.facts} for photo in items]
+
+
+def _case(caption: str, split: str, photos: list[Item], render: Item | None) -> Facts:
+    return {
+        "caption": caption,
+        "split": split,
+        "photos": _photos(photos[:MAX_SCORED_PHOTOS]),
+        "pool": None,
+        "true_views": render and render.key,
+        "object_content": render and render.facts["content"],
+    }
+
+
+def _unrelated_photos(in_corpus: dict[str, list[Item]], count: int) -> Callable[[str], list[Facts]]:
+    """From the concepts that follow a case on a ring of digests, so that no case depends on another."""
+    ring = sorted((digest(name), name) for name in in_corpus)
+
+    def of(case: str) -> list[Facts]:
+        start = bisect(ring, (digest("unrelated", case), ""))
+        others = (ring[(start + step) % len(ring)][1] for step in range(len(ring)))
+        # A concept's second half is never held out.
+        halves = (in_corpus[name][len(in_corpus[name]) // 2 :] for name in others if name != case)
+        return _photos(list(islice((photo for half in halves for photo in half), count)))
+
+    return of

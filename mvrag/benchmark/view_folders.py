@@ -1,0 +1,149 @@
+"""Views that another program made: a folder of four pictures, or one picture that holds four."""
+
+import json
+import posixpath
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common.images import IMAGE_SUFFIXES, load_image, read_rgba
+from mvrag.common.seeds import digest
+from mvrag.common.text import concept_key, words_of
+from mvrag.sources.files import list_files, suffix_of
+from mvrag.store import Facts, Item, Job, Manifest, Store, Task
+from mvrag.store.cache import file_digest
+from mvrag.views import CAMERAS_FILE, Camera, read_cameras, view_path, write_cameras
+from mvrag_model.cameras import VIEW_COUNT, orthogonal_azimuths
+
+# For views that come without cameras: the rig that LGM expects.
+DISTANCE, FOV = 1.5, 49.1
+MAX_NAME_BYTES = 200
+
+
+def require_empty(out: Path) -> None:
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise MVRAGError(f"{out} is not empty. Give a new folder.")
+
+
+def folder_name(prompt: str) -> str:
+    """Safe on every system. Unless it had to be cut, it reads back as the same concept."""
+    name = concept_key(prompt).replace(" ", "_")
+    return name if len(name.encode()) <= MAX_NAME_BYTES else f"{name[:40]}_{digest(name)[:8]}"
+
+
+def prompt_of(path: Path) -> str:
+    """From the record that `mvrag generate` writes, or else from the name."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return str(json.loads((path / "record.json").read_bytes())["prompt"])
+    return words_of(path.stem if path.is_file() else path.name)
+
+
+def _in_natural_order(path: Path) -> list[str]:
+    return [part.zfill(20) for part in re.split(r"(\d+)", path.name.lower())]
+
+
+def _files(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    visible = (file for file in path.iterdir() if not file.name.startswith("."))
+    pictures = sorted((file for file in visible if suffix_of(file.name) in IMAGE_SUFFIXES), key=_in_natural_order)
+    ours = [view_path(path, index) for index in range(VIEW_COUNT)]
+    return (ours if set(ours) <= set(pictures) else pictures) + list(path.glob(CAMERAS_FILE))
+
+
+def _read(file: Path) -> Image.Image:
+    image = load_image(file)
+    rgba = read_rgba(file)
+    return rgba if rgba.getchannel("A").getextrema() != (255, 255) else image
+
+
+def _split(sheet: Image.Image, name: str) -> list[Image.Image]:
+    for across, down in ((4, 1), (1, 4), (2, 2)):
+        if sheet.width * down == sheet.height * across:
+            side = sheet.width // across
+            corners = [(x * side, y * side) for y in range(down) for x in range(across)]
+            return [sheet.crop((x, y, x + side, y + side)) for x, y in corners]
+    raise Rejected(f"{name} is {sheet.width}×{sheet.height}, which is not four squares in a row, column or 2×2 grid.")
+
+
+@dataclass
+class _Import(Task):
+    elevation: float
+    stage = "imported_views"
+    runs_on = "one_process"
+
+    def settings_key(self) -> float:
+        return self.elevation
+
+    def compute(self, source: Path, out: Path) -> Facts:
+        files = [file for file in _files(source) if file.name != CAMERAS_FILE]
+        if source.is_file():
+            views = _split(_read(source), source.name)
+        elif len(files) == VIEW_COUNT:
+            views = [_read(file) for file in files]
+        else:
+            raise Rejected(
+                f"{source.name} has {len(files)} pictures. Keep four, or name four view_0.png to view_3.png."
+            )
+        if len({side for view in views for side in view.size}) > 1:
+            sizes = ", ".join(f"{view.width}×{view.height}" for view in views)
+            raise Rejected(f"The views of {source.name} are {sizes}. Give four squares of one size.")
+        cameras, front = [Camera(self.elevation, azimuth, DISTANCE, FOV) for azimuth in orthogonal_azimuths(0)], 0.0
+        if (source / CAMERAS_FILE).is_file():
+            try:
+                cameras, front = read_cameras(source)
+            except MVRAGError as error:
+                raise Rejected(str(error)) from error
+        for index, view in enumerate(views):
+            view.save(view_path(out, index), compress_level=1)
+        write_cameras(out, cameras[:VIEW_COUNT], front)
+        return {}
+
+
+def import_views(store: Store, paths: Mapping[str, Path], elevation: float) -> list[Item]:
+    """A stored view folder for each path, under the given id."""
+    jobs = (Job(name, [path.is_file(), *map(file_digest, _files(path))], path) for name, path in paths.items())
+    return store.map(_Import(elevation), jobs)
+
+
+def method_name(folder: Path) -> str:
+    """MV-Adapter (TX) → mv_adapter_tx"""
+    return concept_key(folder.name).replace(" ", "_") or "views"
+
+
+def import_method(store: Store, folder: Path, benchmark: Manifest, elevation: float) -> list[Item]:
+    """A row for each set of views under `folder`, with its `case`. A case may have several."""
+    known = {concept_key(case.facts["caption"]): case.id for case in benchmark.items}
+    known |= {concept_key(folder_name(case.id)): case.id for case in benchmark.items}
+
+    def case_of(name: str) -> str | None:
+        # A prompt's folder may hold a folder for each attempt.
+        around = [name, *map(str, Path(name).parents)] if name else ["."]
+        return next((known[key] for path in around if (key := concept_key(prompt_of(folder / path))) in known), None)
+
+    pictures = [name for name in list_files(folder, "views") if suffix_of(name) in IMAGE_SUFFIXES]
+    sheets = [name for name in pictures if concept_key(prompt_of(folder / name)) in known]
+    holders = {posixpath.dirname(name) for name in pictures} - {posixpath.dirname(name) for name in sheets}
+    # What lies inside a view folder, such as the cut-outs of `mvrag generate --3d`, is no further attempt.
+    holders = {name for name in holders if not (name and (folder / name).parent.joinpath(CAMERAS_FILE).exists())}
+    sheets += [
+        name for name in pictures if name not in sheets and posixpath.dirname(name) not in holders and "/" not in name
+    ]
+    cases = {name: case_of(name) for name in sorted([*sheets, *holders])}
+    if not any(cases.values()):
+        found = f"such as {next(iter(cases)) or folder.name!r}" if cases else "since it holds no pictures"
+        raise MVRAGError(
+            f"Nothing in {folder} is named after a prompt of the benchmark, {found}. "
+            f"Give a folder of four views for each prompt, named like {benchmark.items[0].facts['caption']!r}."
+        )
+    rows = import_views(store, {name: folder / name for name, case in cases.items() if case}, elevation)
+    return [row.with_facts(case=cases[row.id]) for row in rows] + [
+        Item(name or ".", "", "rejected", reason="Its name is no prompt of the benchmark.")
+        for name, case in cases.items()
+        if not case
+    ]

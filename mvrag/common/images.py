@@ -1,0 +1,118 @@
+"""Reading photos as a viewer shows them, and laying pictures out."""
+
+import base64
+import io
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import pillow_heif
+from PIL import Image, ImageCms, ImageOps
+
+from mvrag.common.errors import Rejected
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".tif", ".tiff", ".gif", ".bmp"}
+)
+MAX_PIXELS = 150_000_000
+WHITE = (255, 255, 255)
+GREY = (128, 128, 128)
+# Without this list Pillow would hand a disguised PostScript file to Ghostscript.
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")
+_JPEG_EXTRAS = {"exif", "xmp", "icc_profile"}
+
+
+class Unreadable(Rejected):
+    """The fault lies with the disk or the permissions, so the next run tries again."""
+
+    cached = False
+
+
+def load_image(source: str | Path | bytes, *, at_least: int | None = None) -> Image.Image:
+    """Any ordinary photo as an upright 8-bit sRGB image, with white behind transparent parts.
+
+    `at_least` lets a JPEG decode at a fraction of its size, down to that many pixels a side.
+    """
+    pillow_heif.register_heif_opener()
+    # Pillow warns from 89 million pixels, which is below our own limit.
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+    name = "The picture" if isinstance(source, bytes) else str(source)
+    try:
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            if at_least:
+                image.draft(None, (at_least, at_least))
+            return _as_srgb(ImageOps.exif_transpose(image))
+    except Image.UnidentifiedImageError as error:
+        raise Rejected(f"{name} is not a picture. Use one of: {', '.join(_FORMATS)}.") from error
+    except Image.DecompressionBombError as error:
+        raise Rejected(f"{name} is over the limit of {MAX_PIXELS:,} pixels. Scale it down.") from error
+    except MemoryError:
+        raise
+    except Exception as error:  # Each decoder has errors of its own.
+        if isinstance(error, OSError) and error.errno:
+            raise Unreadable(f"{name} cannot be read ({error.strerror}). Check the path and the disk.") from error
+        raise Rejected(f"{name} cannot be read ({error}). Replace or remove it.") from error
+
+
+def is_plain_jpeg(content: bytes, max_side: int) -> bool:
+    """Whether any decoder shows it as `load_image` does, with a shorter side of at most `max_side`."""
+    if not content.startswith(b"\xff\xd8"):
+        return False
+    with Image.open(io.BytesIO(content), formats=["JPEG"]) as image:
+        return image.mode == "RGB" and min(image.size) <= max_side and not image.info.keys() & _JPEG_EXTRAS
+
+
+def _as_srgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):
+        import numpy as np
+
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    profile = image.info.get("icc_profile")
+    if image.has_transparency_data:
+        image = on_background(image, WHITE)
+    if profile and image.mode in ("RGB", "CMYK") and (transform := _to_srgb(profile, image.mode)):
+        image = transform.apply(image)
+    image = image.convert("RGB")
+    image.info = {}
+    return image
+
+
+@lru_cache(maxsize=16)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """A camera puts one profile in every photo. Viewers also ignore one that does not fit the picture."""
+    try:
+        shared_by_threads = ImageCms.Flags.NOCACHE
+        srgb = ImageCms.createProfile("sRGB")
+        return ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB", flags=shared_by_threads)
+    except ImageCms.PyCMSError:
+        return None
+
+
+def on_background(image: Image.Image, background: tuple[int, int, int] | Image.Image) -> Image.Image:
+    if isinstance(background, tuple):
+        background = Image.new("RGB", image.size, background)
+    return Image.alpha_composite(background.convert("RGBA"), image.convert("RGBA")).convert("RGB")
+
+
+def read_rgba(path: Path) -> Image.Image:
+    """One of the project's own pictures."""
+    with Image.open(path) as image:
+        return image.convert("RGBA")
+
+
+def contact_sheet(rows: Sequence[Sequence[Image.Image]], cell: int) -> Image.Image:
+    sheet = Image.new("RGB", (cell * max(map(len, rows)), cell * len(rows)), WHITE)
+    for y, row in enumerate(rows):
+        for x, image in enumerate(row):
+            tile = ImageOps.pad(on_background(image, GREY), (cell, cell), color=WHITE)
+            sheet.paste(tile, (x * cell, y * cell))
+    return sheet
+
+
+def data_uri(image: Image.Image) -> str:
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=88, subsampling=0)
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

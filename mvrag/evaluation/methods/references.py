@@ -1,0 +1,73 @@
+"""The photos that each case may take as references, and the choices among them that the ablations make."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mvrag.benchmark.cases import MAX_POOL, MAX_SCORED_PHOTOS, scored_photos
+from mvrag.config import Config
+from mvrag.evaluation.duplicates import copies_among
+from mvrag.retrieval.bm25 import MAX_PROMPT_LENGTH
+from mvrag.retrieval.index import Retriever
+from mvrag.store import Facts, Job, Manifest, Store, Task
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    relevant: dict[str, list[Facts]]
+    """By case, best first."""
+    unrelated: dict[str, list[Facts]]
+    withheld: int
+    """How many photos were passed over because they are scored against."""
+
+
+@dataclass
+class _Retrieve(Task):
+    retriever: Retriever
+    stage = "retrievals"
+    runs_on = "one_process"
+
+    def settings_key(self) -> list[Any]:
+        return [self.retriever.index_key, self.retriever.settings.model_dump()]
+
+    def compute(self, source: str, out: Path) -> Facts:
+        hits = self.retriever.references(source[:MAX_PROMPT_LENGTH])
+        if not hits:
+            log.info("No photo passes the gate for %r, so it is generated from the text alone", source)
+        return {"hits": hits}
+
+    def close(self) -> None:
+        self.retriever.close()
+
+
+def find_candidates(store: Store, config: Config, index: Manifest, benchmark: Manifest) -> Candidates:
+    # The held-out photos are taken out afterwards, so that one case's search does not depend on the others.
+    deep = config.retrieval.model_copy(update={"references": MAX_POOL + MAX_SCORED_PHOTOS})
+    task = _Retrieve(Retriever(store.workspace.root, index.items[0].key, deep))
+    cases = {case.id: case.facts for case in benchmark.items}
+    prompts = (Job(name, case["caption"], case["caption"]) for name, case in cases.items() if case["pool"] is None)
+    relevant = {name: case["pool"] for name, case in cases.items()}
+    relevant |= {item.id: item.facts["hits"] for item in store.map(task, prompts)}
+    unrelated = {name: case["unrelated"] for name, case in cases.items()}
+    offered = [photo for group in (*relevant.values(), *unrelated.values()) for photo in group]
+    withheld = copies_among(store, offered, scored_photos(benchmark))
+
+    def allowed(by_case: dict[str, list[Facts]]) -> dict[str, list[Facts]]:
+        return {name: [p for p in photos if p["key"] not in withheld][:MAX_POOL] for name, photos in by_case.items()}
+
+    return Candidates(allowed(relevant), allowed(unrelated), len(withheld))
+
+
+def by_variance(vectors: np.ndarray, count: int, *, alike: bool) -> list[int]:
+    """`count` rows of unit vectors: the most or least alike pair, then whichever row keeps the set so."""
+    distance = (1 - vectors @ vectors.T) * (1 if alike else -1)
+    pairs = distance + np.diag(np.full(len(vectors), np.inf))
+    chosen = [int(row) for row in np.unravel_index(pairs.argmin(), pairs.shape)]
+    while len(chosen) < count:
+        chosen.append(int(pairs[chosen].max(axis=0).argmin()))
+    return sorted(chosen)

@@ -1,0 +1,101 @@
+"""Optional weights. What cannot be had leaves a gap with a reason, and is not asked for again at every run."""
+
+import json
+import logging
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mvrag.common.errors import Failed, MVRAGError
+from mvrag.common.seeds import digest
+from mvrag.config import Config
+from mvrag.remote.download import Downloader, DownloadTask
+from mvrag.store import Facts, Job, Store, Task
+from mvrag.store.cache import file_digest
+from mvrag.store.workspace import atomic_text
+
+Loaded = TypeVar("Loaded")
+WEIGHTS, MAX_MEGABYTES = "weights.pth", 1000
+log = logging.getLogger(__name__)
+
+
+class _Loads(Task):
+    """Remembers that these weights loaded, so that later runs need not import torch to know it."""
+
+    stage = "loaded_models"
+    runs_on = "one_process"
+
+    def compute(self, source: Callable[[], object], out: Path) -> Facts:
+        source()
+        return {}
+
+
+class _Download(DownloadTask):
+    stage = "metric_weights"
+
+    def compute(self, source: str, out: Path) -> Facts:
+        self.downloader.fetch(source, out / WEIGHTS, MAX_MEGABYTES, lambda file: None)
+        # PyTorch's convention: the file's name ends in the start of its SHA-256.
+        expected = re.search(r"-([0-9a-f]{8,32})\.pth$", source)
+        if expected and not file_digest(out / WEIGHTS).startswith(expected[1]):
+            raise Failed(f"{source} sent a file with another checksum than its name gives.")
+        return {}
+
+
+@dataclass
+class Availability:
+    store: Store
+    config: Config
+    reasons: dict[str, str] = field(default_factory=dict)
+
+    def attempt(self, name: str, sources: Sequence[object], get: Callable[[], Loaded]) -> Loaded | None:
+        """`get()`, or None with a reason under `name`. `sources` are the hub ids, addresses and paths that it reads."""
+        workspace, minutes = self.store.workspace, self.config.evaluation.retry_minutes
+        note = workspace.root / "unavailable" / f"{digest(name, list(map(str, sources)))}.json"
+        earlier = json.loads(note.read_bytes()) if note.exists() else None
+        if earlier and 0 <= time.time() - earlier["time"] < 60 * minutes:
+            self.reasons[name] = earlier["reason"]
+            log.info("%s was unavailable a short while ago. To ask again now, set evaluation.retry_minutes=0.", name)
+            return None
+        try:
+            loaded = get()
+        except MVRAGError as error:
+            # The starter model is no remedy here.
+            self.reasons[name] = str(error).partition(", or generate with")[0].rstrip(".") + "."
+            log.warning("Without %s: %s", name, self.reasons[name])
+            if any(map(_is_remote, sources)) and not workspace.read_only:
+                with atomic_text(note) as file:
+                    json.dump({"time": time.time(), "reason": self.reasons[name]}, file)
+            return None
+        if earlier and not workspace.read_only:
+            note.unlink()
+        return loaded
+
+    def confirm(self, revision: Any, load: Callable[[], object]) -> None:
+        """Calls `load` once for each revision, and raises if it fails."""
+        self._one(_Loads(), Job("model", revision, load))
+
+    def weights_file(self, source: str) -> Path:
+        if _is_address(source):
+            return self._one(_Download(Downloader(self.config.download)), Job(source, source, source)) / WEIGHTS
+        if not (path := Path(source).expanduser().resolve()).is_file():
+            raise MVRAGError(f"{source} is not a file. Give the path or the address of the weights.")
+        return path
+
+    def _one(self, task: Task, job: Job) -> Path:
+        [item] = self.store.map(task, [job])
+        if not item.usable:
+            raise MVRAGError(item.reason)
+        return self.store.folder(item)
+
+
+def _is_address(source: str) -> bool:
+    return source.startswith(("http://", "https://"))
+
+
+def _is_remote(source: object) -> bool:
+    path = Path(str(source))
+    return not (path.is_absolute() or path.exists() or source == "starter")

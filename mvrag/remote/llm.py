@@ -1,0 +1,126 @@
+"""Calls to an OpenAI-compatible endpoint. Whatever is not a whole answer is an error, never a result."""
+
+import asyncio
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from PIL import Image
+from pydantic import BaseModel
+
+from mvrag.common.errors import Failed, MVRAGError
+from mvrag.common.images import data_uri
+from mvrag.remote.network import Breaker, NetworkTask, wait_for
+from mvrag.store import Facts
+
+if TYPE_CHECKING:
+    import openai
+
+Answer = TypeVar("Answer", bound=BaseModel)
+TIMEOUT_SECONDS = 120.0
+RETRIES = 4
+# Reasoning counts towards it. Without a limit, a small local model can write until its context is full.
+MAX_TOKENS = 8192
+
+
+def llm_is_configured() -> bool:
+    return bool(os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL"))
+
+
+@dataclass
+class ChatModel:
+    """Raises `Failed` for what another try may mend, and `MVRAGError` for what would fail every item."""
+
+    name: str
+    setting: str
+    """The setting that names the model, for messages."""
+    url: str | None = None
+    """In place of OPENAI_BASE_URL."""
+    key_variable: str = "OPENAI_API_KEY"
+    breaker: Breaker = field(default_factory=Breaker)
+
+    def cache_key(self) -> list[str]:
+        """A local server answers to any model name, so the address is part of the identity."""
+        return [self.name, self.url or os.environ.get("OPENAI_BASE_URL", "")]
+
+    def check_configured(self) -> None:
+        if not (self.url or llm_is_configured()):
+            raise MVRAGError(f"{self.setting} needs an endpoint. Set OPENAI_API_KEY, or OPENAI_BASE_URL for your own.")
+
+    def ask(self, instructions: str, data: Any, answer: type[Answer], images: Sequence[Image.Image] = ()) -> Answer:
+        """`data` travels as JSON in a message of its own, so that users' text stays apart from the instructions."""
+        return self._complete(instructions, data, images, response_format=answer).parsed
+
+    def describe(self, instructions: str, data: Any, images: Sequence[Image.Image]) -> str:
+        return self._complete(instructions, data, images).content
+
+    @cached_property
+    def _client(self) -> "openai.AsyncOpenAI":
+        import openai
+
+        self.check_configured()
+        # A local server needs no key, but the client does.
+        key = os.environ.get(self.key_variable, "").strip() or "none"
+        url = self.url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+        return openai.AsyncOpenAI(api_key=key, base_url=url, timeout=TIMEOUT_SECONDS, max_retries=RETRIES)
+
+    def _complete(self, instructions: str, data: Any, images: Sequence[Image.Image], **options: Any) -> Any:
+        import openai
+
+        text = json.dumps(data, ensure_ascii=False)
+        pictures = [{"type": "image_url", "image_url": {"url": data_uri(image)}} for image in images]
+        content = [*pictures, {"type": "text", "text": text}] if pictures else text
+        messages: Any = [{"role": "system", "content": instructions}, {"role": "user", "content": content}]
+        self.breaker.check()
+        request = self._client.chat.completions.parse(
+            model=self.name, messages=messages, max_completion_tokens=MAX_TOKENS, **options
+        )
+        # No error is chained or quoted, since a server's message can repeat the key.
+        try:
+            message = wait_for(asyncio.wait_for(request, (RETRIES + 1) * TIMEOUT_SECONDS)).choices[0].message
+        except openai.APIStatusError as error:
+            raise self._status_error(error) from None
+        except (openai.APIConnectionError, TimeoutError):
+            raise self.breaker.failed("The LLM endpoint gave no answer. Check that it is up.") from None
+        except openai.LengthFinishReasonError:
+            raise Failed("The LLM's answer was cut off.") from None
+        except openai.ContentFilterFinishReasonError:
+            raise Failed("The LLM endpoint's content filter withheld the answer.") from None
+        except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError):
+            # The client does not validate what a server sends with status 200.
+            raise Failed(f"The LLM's answer is not in the requested form. Check {self.setting}.") from None
+        self.breaker.succeeded()
+        if message.refusal:
+            raise Failed(f"The LLM refused: {' '.join(str(message.refusal).split())[:200]}")
+        if not isinstance(message.content, str) or not message.content.strip():
+            raise Failed("The LLM's answer was empty.")
+        return message
+
+    def _status_error(self, error: "openai.APIStatusError") -> MVRAGError:
+        if error.status_code in (401, 403):
+            return MVRAGError(
+                f"The LLM endpoint refused the key (status {error.status_code}). Check {self.key_variable}."
+            )
+        if error.status_code == 404:
+            return MVRAGError(f"The LLM endpoint has no model {self.name!r}. Check {self.setting} and the address.")
+        if error.status_code == 402 or "insufficient_quota" in (error.code, error.type):
+            return MVRAGError("The LLM account's quota is used up. Top it up and run again: answers so far are kept.")
+        hint = "Lower compute.connections." if error.status_code == 429 else f"Check {self.setting}."
+        return self.breaker.failed(f"The LLM endpoint answered {error.status_code}. {hint}")
+
+
+@dataclass
+class AskingTask(NetworkTask):
+    model: ChatModel
+    instructions: ClassVar[str]
+    answer: ClassVar[type[BaseModel]]
+
+    def settings_key(self) -> list[Any]:
+        return [self.model.cache_key(), self.instructions]
+
+    def compute(self, source: Facts, out: Path) -> Facts:
+        return self.model.ask(self.instructions, source, self.answer).model_dump()

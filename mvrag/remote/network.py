@@ -1,0 +1,69 @@
+"""What downloads and LLM calls share: deadlines that hold however slowly a server talks, and giving up on one."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from mvrag.common.errors import Failed
+from mvrag.store import Task
+
+Result = TypeVar("Result")
+MAX_FAILURES_IN_A_ROW = 24
+_starting = threading.Lock()
+_in_flight: set[Future[Any]] = set()
+
+
+@cache
+def _event_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="mvrag-network", daemon=True).start()
+    return loop
+
+
+def wait_for(request: Coroutine[Any, Any, Result]) -> Result:
+    """Runs on the process's one event loop. A blocking client's timeout restarts at each byte, so it cannot do."""
+    with _starting:
+        loop = _event_loop()
+    future = asyncio.run_coroutine_threadsafe(request, loop)
+    _in_flight.add(future)
+    try:
+        return future.result()
+    finally:
+        _in_flight.discard(future)
+        future.cancel()
+
+
+def sleep(seconds: float) -> None:
+    wait_for(asyncio.sleep(seconds))
+
+
+class NetworkTask(Task):
+    runs_on = "threads"
+
+    def close(self) -> None:
+        """Ends every thread's wait, so that a stopped run does not sit out a long download or a rate limit."""
+        for future in _in_flight.copy():
+            future.cancel()
+
+
+@dataclass
+class Breaker:
+    """Fails the remaining items at once when a server is down, since 90,000 timeouts would take days."""
+
+    failures: int = 0
+    reason: str = ""
+
+    def check(self) -> None:
+        if self.failures >= MAX_FAILURES_IN_A_ROW:
+            raise Failed(f"Not tried, after {self.failures} failures in a row. {self.reason}")
+
+    def succeeded(self) -> None:
+        self.failures = 0
+
+    def failed(self, reason: str) -> Failed:
+        self.failures, self.reason = self.failures + 1, reason
+        return Failed(reason)

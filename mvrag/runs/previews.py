@@ -1,0 +1,36 @@
+"""A small picture of what an asset holds."""
+
+from pathlib import Path
+
+from PIL import Image
+
+from mvrag.common.images import contact_sheet, read_rgba
+from mvrag.sources.photos.folder import open_photo
+from mvrag.store import Manifest, Workspace
+
+CELL = 80
+ROWS, COLUMNS = 4, 8
+
+
+def stored_pictures(workspace: Workspace, manifest: Manifest, pattern: str, key_fact: str = "") -> Image.Image | None:
+    """A row for each of the first items. `key_fact` names a fact that holds the key of another item to show."""
+    folders = [workspace.folder(item.facts[key_fact] if key_fact else item.key) for item in manifest.items[:ROWS]]
+    rows = [[read_rgba(path) for path in _matching(folder, pattern)] for folder in folders]
+    return contact_sheet(rows, CELL) if any(rows) else None
+
+
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    return sorted(folder.glob(pattern))[:COLUMNS]
+
+
+def photos(workspace: Workspace, manifest: Manifest) -> Image.Image | None:
+    items = manifest.items
+    spread = items[:: max(1, len(items) // (2 * COLUMNS))][: 2 * COLUMNS]
+    images = [open_photo(workspace.root, item.facts, CELL) for item in spread]
+    return contact_sheet([images[:COLUMNS], images[COLUMNS:]], CELL) if images else None
+
+
+def training_pictures(workspace: Workspace, manifest: Manifest) -> dict[str, Image.Image]:
+    [item] = manifest.items
+    names = [name for name in ("curves", "samples") if name in item.facts]
+    return {name: read_rgba(workspace.folder(item.key) / item.facts[name]).convert("RGB") for name in names}

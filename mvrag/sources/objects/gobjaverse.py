@@ -1,0 +1,134 @@
+"""G-buffer Objaverse's ready-made renders as view folders, in place of Blender's."""
+
+import json
+import math
+import random
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common.seeds import seed_for
+from mvrag.config import Config
+from mvrag.remote.download import Downloader, DownloadTask, Unavailable
+from mvrag.sources.archives import read_span, tar_members
+from mvrag.store import Facts, Item, Job, Manifest, Store
+from mvrag.views import Camera, view_path, write_cameras
+from mvrag_model.cameras import VIEW_COUNT
+
+# Two rings, at 5° to 30° and at -5° to 5°. The other views are the top, the bottom and two repeats.
+RINGS = (range(24), range(27, 39))
+VIEWS_FOLDER = "campos_512_v4"
+FOV_RADIANS = 0.691
+# Its cameras are given in MVDream's frame, and its authors train on them unchanged.
+FRONT_AZIMUTH = 90.0
+Reader = Callable[[str, Callable[[Path], Any]], Any]
+"""Gives what a function makes of the file with this name, such as 00003/00003.png."""
+
+
+def choose_views(seed: int, random_views: tuple[int, int]) -> list[int]:
+    """Four orthogonal views of one ring, then a few of the others."""
+    rng = random.Random(seed)
+    ring = rng.choices(RINGS, weights=[len(ring) for ring in RINGS])[0]
+    stride = len(ring) // VIEW_COUNT
+    orthogonal = list(ring[rng.randrange(stride) :: stride])
+    others = [index for ring in RINGS for index in ring if index not in orthogonal]
+    return orthogonal + rng.sample(others, min(len(others), rng.randint(*random_views)))
+
+
+def _camera(path: Path) -> Camera:
+    record = json.loads(path.read_bytes())
+    x, y, z = map(float, record["origin"])
+    distance = math.hypot(x, y, z)
+    elevation, azimuth = math.degrees(math.asin(z / distance)), math.degrees(math.atan2(x, -y)) % 360
+    camera = Camera(elevation, azimuth, distance, math.degrees(record.get("y_fov", FOV_RADIANS)))
+    axes = np.array([record["x"], record["y"], record["z"]], dtype=float).T * [1, -1, -1]
+    if not np.allclose(axes, camera.camera_to_world[:3, :3], atol=0.02):
+        raise Unavailable("One of its cameras does not stand upright and look at the origin.")
+    return camera
+
+
+def _picture(path: Path) -> Image.Image:
+    with Image.open(path, formats=["PNG"]) as image:
+        return image.convert("RGBA")
+
+
+@dataclass
+class _Views(DownloadTask):
+    folder: Path | None
+    size: int
+    stage = "gobjaverse_views"
+
+    def settings_key(self) -> int:
+        return self.size
+
+    def compute(self, source: tuple[str, list[int]], out: Path) -> Facts:
+        name, indices = source
+        stems = [f"{index:05}/{index:05}" for index in indices]
+        with tempfile.TemporaryDirectory(dir=out) as scratch:
+            read = self._reader(name, Path(scratch, "file"))
+            views = [(read(f"{stem}.json", _camera), stem) for stem in stems]
+            # Ours go anticlockwise, starting from any of the four.
+            ring = sorted(views[:VIEW_COUNT], key=lambda view: view[0].azimuth)
+            turn = seed_for(name, indices) % VIEW_COUNT
+            views[:VIEW_COUNT] = ring[turn:] + ring[:turn]
+            _check_orthogonal([camera for camera, _ in ring])
+            for position, (_, stem) in enumerate(views):
+                picture = read(f"{stem}.png", _picture).resize((self.size, self.size), Image.Resampling.LANCZOS)
+                if not picture.getbbox():
+                    raise Rejected(f"Its view {stem}.png is blank.")
+                picture.save(view_path(out, position))
+        write_cameras(out, [camera for camera, _ in views], FRONT_AZIMUTH)
+        return {"views": len(views)}
+
+    def _reader(self, name: str, scratch: Path) -> Reader:
+        if self.folder is None:
+            base = f"{self.downloader.settings.gobjaverse_url}/objaverse/{name}/{VIEWS_FOLDER}"
+            return lambda file, parse: self.downloader.fetch(f"{base}/{file}", scratch, 20, parse)
+        place = self.folder / name
+        archive = place.with_suffix(".tar")
+        try:
+            members = [] if place.is_dir() else list(tar_members(archive))
+        except (OSError, Rejected) as error:
+            raise Unavailable(f"{place} has no folder or whole tar. Download it again.") from error
+        spans = {"/".join(member.name.split("/")[-2:]): member.span for member in members}
+        within = place / VIEWS_FOLDER if (place / VIEWS_FOLDER).is_dir() else place
+
+        def read(file: str, parse: Callable[[Path], Any]) -> Any:
+            try:
+                if spans:
+                    scratch.write_bytes(read_span(archive, spans[file]))
+                return parse(scratch if spans else within / file)
+            except (OSError, ValueError, LookupError, TypeError, SyntaxError, ZeroDivisionError) as error:
+                raise Unavailable(f"{file} of {place} is missing or damaged. Download it again.") from error
+
+        return read
+
+
+def _check_orthogonal(cameras: list[Camera]) -> None:
+    steps = np.diff([camera.azimuth for camera in cameras])
+    if not np.allclose(steps, 90, atol=1) or np.ptp([camera.elevation for camera in cameras]) > 1:
+        raise Rejected("Its views are not on the rings that G-buffer Objaverse documents.")
+
+
+def ids_on_disk(folder: Path) -> set[str]:
+    """Ids like 0/11566, so that a partial copy is sampled from what it holds."""
+    ids = {f"{path.parent.name}/{path.name.removesuffix('.tar')}" for path in folder.glob("[0-9]*/[0-9]*")}
+    if not ids:
+        raise MVRAGError(f"{folder} holds no renders like 0/11566 or 0/11566.tar. Check objects.gobjaverse_folder.")
+    return ids
+
+
+def ready_made_renders(store: Store, config: Config, objects: list[Item]) -> Manifest:
+    task = _Views(Downloader(config.download), config.objects.gobjaverse_folder, config.render.size)
+    jobs = []
+    for item in objects:
+        indices = choose_views(seed_for(config.seed, "render", item.id), config.render.random_views)
+        jobs.append(Job(item.id, [item.key, indices], (item.facts["gobjaverse"], indices)))
+    pairs = zip(store.map(task, jobs), objects, strict=True)
+    return Manifest([item.with_facts(caption=source.facts["caption"], content=source.key) for item, source in pairs])

@@ -1,0 +1,19 @@
+"""Photos grouped by what they show."""
+
+from collections import defaultdict
+
+from mvrag.common.text import concept_key
+from mvrag.store import Item
+
+
+def by_concept(photos: list[Item]) -> dict[str, list[Item]]:
+    """Each concept's distinct photos, in an order that depends on their content alone."""
+    groups: dict[str, dict[str, Item]] = defaultdict(dict)
+    for photo in photos:
+        if name := photo.facts.get("class") or concept_key(photo.facts["concept"]):
+            groups[name].setdefault(photo.key, photo)
+    return {name: [group[key] for key in sorted(group)] for name, group in sorted(groups.items())}
+
+
+def too_small(name: str, count: int, needed: int) -> Item:
+    return Item(name, "", "rejected", reason=f"Only {count} of the {needed} photos that a class needs.")

@@ -1,0 +1,109 @@
+"""Photos from Wikimedia Commons, by concept name, with their credits."""
+
+import html
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlencode
+
+from mvrag.common.errors import MVRAGError
+from mvrag.common.images import load_image
+from mvrag.common.text import one_line, words_of
+from mvrag.config import DownloadSettings
+from mvrag.remote.download import Downloader, DownloadTask, Unavailable
+from mvrag.store import Facts, Item, Job, Store
+from mvrag.store.cache import file_digest
+
+# Wikimedia refuses widths other than its standard ones, and asks for at most two connections.
+WIDTH, CONNECTIONS = 960, 2
+RESULTS = 50
+MIN_SIDE = 256
+SUFFIXES = {"image/jpeg": ".jpg", "image/png": ".png", "image/webp": ".webp"}
+
+
+class _Search(DownloadTask):
+    stage = "commons_searches"
+
+    def compute(self, source: str, out: Path) -> Facts:
+        # Lower-case words alone, so that nothing in a name acts as a search operator.
+        words = " ".join(re.findall(r"\w+(?:['.-]\w+)*", source.lower()))
+        query = {
+            "action": "query",
+            "format": "json",
+            "formatversion": 2,
+            "generator": "search",
+            "gsrsearch": f"{words} filetype:bitmap",
+            "gsrnamespace": 6,
+            "gsrlimit": RESULTS,
+            "prop": "imageinfo",
+            "iiprop": "url|mime|size|extmetadata",
+            "iiurlwidth": WIDTH,
+            "iiextmetadatafilter": "Artist|LicenseShortName",
+        }
+        url = f"{self.downloader.settings.commons_url}?{urlencode(query)}"
+        photos = self.downloader.fetch(url, out / "answer.json", 20, _results) if words else []
+        if not photos:
+            raise Unavailable(f"Wikimedia Commons has no photo of {source!r}. Try another name for it.")
+        return {"photos": photos}
+
+
+def _results(path: Path) -> list[Facts]:
+    answer = json.loads(path.read_bytes())
+    # The API reports its errors, rate limits among them, with status 200.
+    if not answer.keys() & {"query", "batchcomplete"}:
+        raise ValueError("not a result")
+    photos = []
+    for page in sorted(answer.get("query", {}).get("pages", []), key=lambda page: page["index"]):
+        [info] = page.get("imageinfo") or [{}]
+        notes = {name: _plain(note["value"]) for name, note in (info.get("extmetadata") or {}).items()}
+        usable = info.get("mime") in SUFFIXES and min(info["width"], info["height"]) >= MIN_SIDE
+        if usable and notes.get("LicenseShortName"):
+            credit = {"licence": notes["LicenseShortName"], "author": notes.get("Artist", "")}
+            photos.append(
+                {
+                    "title": page["title"].removeprefix("File:"),
+                    "address": info.get("thumburl") or info["url"],
+                    "suffix": SUFFIXES[info["mime"]],
+                    "credit": credit | {"url": info["descriptionurl"]},
+                }
+            )
+    return photos
+
+
+def _plain(markup: object) -> str:
+    return one_line(html.unescape(re.sub(r"<[^>]*>", " ", str(markup))))
+
+
+class _Photo(DownloadTask):
+    stage = "commons_photos"
+
+    def compute(self, source: Facts, out: Path) -> Facts:
+        path = out / f"photo{source['suffix']}"
+        self.downloader.fetch(source["address"], path, 50, lambda file: load_image(file, at_least=32))
+        return {"name": path.name, "content": file_digest(path)}
+
+
+def commons_photos(store: Store, settings: DownloadSettings, concepts: Sequence[str], count: int) -> list[Item]:
+    """Up to `count` photos of each concept, best match first, as items of a corpus.
+
+    A concept without photos has one rejected row, whose id is its name.
+    """
+    if not all(concept.strip() for concept in concepts):
+        raise MVRAGError("One of the concepts for Wikimedia Commons is empty. Remove it.")
+    connections = min(CONNECTIONS, store.compute.connections)
+    polite = replace(store, compute=store.compute.model_copy(update={"connections": connections}))
+    downloader = Downloader(settings)
+    searches = polite.map(_Search(downloader), (Job(name, name, name) for name in dict.fromkeys(concepts)))
+    found = [(search.id, photo) for search in searches for photo in search.facts.get("photos", [])[:count]]
+    jobs = (Job(f"{concept}/{photo['title']}", [photo["title"], WIDTH], photo) for concept, photo in found)
+    rows = [search for search in searches if not search.usable]
+    for (concept, photo), item in zip(found, polite.map(_Photo(downloader), jobs), strict=True):
+        if item.usable:
+            caption = f"{concept}. {words_of(photo['title'].rpartition('.')[0])}"
+            file = f"store/{item.key}/{item.facts['name']}"
+            facts = {"caption": caption, "concept": concept, "file": file, "written": True, **photo["credit"]}
+            item = Item(item.id, item.facts["content"], item.state, facts)
+        rows.append(item)
+    return rows

@@ -1,0 +1,128 @@
+"""ImageNet-21K as the classes of 2D mode. Of its 13 million photos, only those that training will use are opened."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from mvrag.common.errors import Failed, MVRAGError, Rejected
+from mvrag.common.images import load_image
+from mvrag.config import Config
+from mvrag.remote.download import Downloader
+from mvrag.sources.archives import bytes_digest, read_span
+from mvrag.sources.files import stamp
+from mvrag.sources.photos.classes import too_small
+from mvrag.sources.photos.imagenet_layouts import (
+    ByClass,
+    Layout,
+    OnImageNetOrg,
+    Place,
+    Shards,
+    find_imagenet,
+    hub_shards,
+)
+from mvrag.sources.photos.imagenet_names import class_facts, synsets
+from mvrag.sources.photos.llm_judge import choose_judge, judge_names
+from mvrag.sources.sampling import rank, seeded_sample
+from mvrag.store import Facts, Item, Job, Store, Task
+
+MIN_SIDE = 32
+LICENCE = "ImageNet's terms of access: non-commercial research and education"
+MAX_ABSENT = 100
+
+
+def imagenet_layout(store: Store, config: Config) -> Layout | None:
+    """None where the classes do not come from ImageNet."""
+    settings = config.classes
+    if settings.folder:
+        classes, shards = find_imagenet(settings.folder)
+        return ByClass(store, classes) if classes else Shards(store, shards) if shards else None
+    if settings.dataset == "imagenet21k":
+        return OnImageNetOrg(store, Downloader(config.download))
+    if settings.dataset == "imagenet21k_hub":
+        return hub_shards(store, Downloader(config.download), settings.hub_shards)
+    return None
+
+
+def imagenet_photos(store: Store, config: Config, layout: Layout) -> list[Item]:
+    """The photos of the chosen classes, and a row for each class that was tried and left out."""
+    chosen, rows = _choose_classes(store, config, layout)
+    jobs = (
+        Job(wnid, [[place.name, place.span, stamp(Path("/"), place.file)] for place in places], places)
+        for wnid, places in chosen.items()
+    )
+    for read in store.map(_ReadClass(), jobs):
+        synset = synsets()[read.id]
+        if not read.usable:
+            rows.append(replace(read, id=synset.key))
+            continue
+        common: Facts = {"caption": synset.name, "written": True, "licence": LICENCE, **class_facts(synset)}
+        for place, (key, problem) in zip(chosen[read.id], read.facts["photos"], strict=True):
+            facts = common | {"file": store.workspace.location(Path(place.file))}
+            if place.span:
+                facts |= {"span": place.span, "member": place.name}
+            rows.append(Item(place.name, key, "rejected" if problem else read.state, facts, problem))
+    return [*rows, *layout.problems]
+
+
+def _choose_classes(store: Store, config: Config, layout: Layout) -> tuple[dict[str, list[Place]], list[Item]]:
+    settings, min_photos = config.classes, config.class_filter.min_photos
+    by_name = choose_judge(config.class_filter) == "llm"
+    present = layout.wnids()
+    waiting = sorted(synsets().keys() & present, key=lambda wnid: rank(config.seed, wnid))
+    rows = [
+        Item(wnid, "", "rejected", reason="No class of ImageNet has this id.")
+        for wnid in present
+        if wnid not in synsets()
+    ]
+    chosen: dict[str, list[Place]] = {}
+    tried: list[Item] = []
+    absent = 0
+    # A failed class keeps its place, so that a retry adds to the choice and never changes it.
+    while waiting and (room := settings.max_classes - len(chosen) - sum(row.state == "failed" for row in tried)):
+        batch, waiting = waiting[:room], waiting[room:]
+        if by_name:
+            verdicts = judge_names(store, config.class_filter, {w: class_facts(synsets()[w]) for w in batch})
+            tried += [verdict for verdict in verdicts if not verdict.usable]
+            batch = [verdict.id for verdict in verdicts if verdict.usable]
+        for wnid, places in layout.places(batch).items():
+            if isinstance(places, Item):
+                tried.append(replace(places, id=wnid))
+                absent += places.state == "rejected"
+            elif len(places) < min_photos:
+                tried.append(too_small(wnid, len(places), min_photos))
+            else:
+                chosen[wnid] = seeded_sample(places, max(settings.max_photos, min_photos), config.seed)
+        if absent >= MAX_ABSENT and not chosen:
+            raise MVRAGError(
+                f"None of {absent} ImageNet classes can be had. Check classes.folder or download.imagenet_url, "
+                "or set classes.dataset=imagenet21k_hub."
+            )
+    _check_failures(config, len(chosen), [row for row in tried if row.state == "failed"])
+    return chosen, rows + [replace(row, id=synsets()[row.id].key) for row in tried]
+
+
+def _check_failures(config: Config, chosen: int, failed: list[Item]) -> None:
+    """The asset counts photos, among which even hundreds of failed classes would be a small share."""
+    if len(failed) > config.compute.max_failed_share * (chosen + len(failed)):
+        raise MVRAGError(
+            f"{len(failed)} of {chosen + len(failed)} ImageNet classes failed, such as {failed[0].id}: "
+            f"{failed[0].reason} Run again to retry only those."
+        )
+
+
+class _ReadClass(Task):
+    stage = "imagenet_photos"
+    inputs_per_process = 16
+
+    def compute(self, source: list[Place], out: Path) -> Facts:
+        return {"photos": [self._photo(place) for place in source]}
+
+    def _photo(self, place: Place) -> tuple[str, str]:
+        try:
+            content = read_span(Path(place.file), place.span)
+            if min(load_image(content, at_least=MIN_SIDE).size) < MIN_SIDE:
+                raise Rejected(f"It is under {MIN_SIDE} pixels a side.")
+        except Rejected as error:
+            return "", str(error)
+        except OSError as error:
+            raise Failed(f"{place.name} cannot be read ({error.strerror}).") from error
+        return bytes_digest(content), ""

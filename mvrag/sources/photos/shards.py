@@ -1,0 +1,121 @@
+"""Photos in tar shards: img2dataset's, other WebDataset shards, or a tar of plain photos. They stay in the shards."""
+
+import json
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mvrag.common.errors import Failed, Rejected
+from mvrag.common.images import IMAGE_SUFFIXES, load_image
+from mvrag.common.text import one_line, words_of
+from mvrag.sources.archives import bytes_digest, read_span, tar_members
+from mvrag.sources.captions import name_caption
+from mvrag.sources.files import stamp, suffix_of
+from mvrag.sources.licences import licence_name
+from mvrag.sources.photos.imagenet_names import class_facts, synset_of
+from mvrag.store import Facts, Item, Job, Store, Task
+from mvrag_model.files import Member
+
+INDEX = "photos.json"
+_NUMBERED = re.compile(r"(.*\D)?\d{3,}")
+
+
+def shard_job(path: Path) -> Job:
+    """Keyed by size and times, since hashing a terabyte takes hours. Its photos are keyed by their content."""
+    return Job(path.name, [path.parts[-3:], stamp(path.parent, path.name)], path)
+
+
+def side_record(path: Path, member: Member | None) -> Facts:
+    """A sample's .json, or nothing if it has none that can be read."""
+    try:
+        record = json.loads(read_span(path, member.span)) if member else {}
+    except (ValueError, RecursionError, Rejected):
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+def samples(path: Path) -> tuple[list[tuple[Member, dict[str, Member]]], str]:
+    """Each picture with its sample's members by suffix, and what is wrong with the tar, if anything is."""
+    groups: dict[str, dict[str, Member]] = defaultdict(dict)
+    problem = ""
+    try:
+        for member in tar_members(path):
+            stem, suffix = posixpath.splitext(member.name)
+            groups[stem][suffix.lower()] = member
+    except Rejected as error:
+        problem = str(error)
+    except OSError as error:
+        raise Failed(f"{path.name} cannot be read ({error.strerror}).") from error
+    pictures = [(m, group) for group in groups.values() for suffix, m in group.items() if suffix in IMAGE_SUFFIXES]
+    return pictures, problem
+
+
+def laion_facts(record: Facts) -> Facts:
+    """What img2dataset records of a photo's origin. `problem` is why it is left out."""
+    facts = {"url": record["url"]} if isinstance(record.get("url"), str) else {}
+    if isinstance(licence := record.get("LICENSE"), str) and licence != "?":
+        facts["licence"] = licence_name(licence)
+    return facts | ({"problem": "Its data set marks it as NSFW."} if record.get("NSFW") == "NSFW" else {})
+
+
+@dataclass
+class _Index(Task):
+    decode: bool
+    stage = "photo_shards"
+    inputs_per_process = 2
+
+    def settings_key(self) -> bool:
+        return self.decode
+
+    def compute(self, source: Path, out: Path) -> Facts:
+        pictures, problem = samples(source)
+        (out / INDEX).write_text(json.dumps([self._photo(source, *sample) for sample in pictures]))
+        return {"problem": problem}
+
+    def _photo(self, path: Path, picture: Member, group: dict[str, Member]) -> Facts:
+        facts: Facts = {"member": picture.name, "span": picture.span}
+        try:
+            record = side_record(path, group.get(".json"))
+            text = read_span(path, group[".txt"].span).decode("utf-8-sig", "replace") if ".txt" in group else ""
+            facts |= _described(path, picture.name, text, record) | laion_facts(record)
+            if self.decode:
+                content = read_span(path, picture.span)
+                load_image(content, at_least=32)
+                facts["key"] = bytes_digest(content)
+        except Rejected as error:
+            facts["problem"] = str(error)
+        return facts
+
+
+def _described(path: Path, name: str, text: str, record: Facts) -> Facts:
+    def field(*names: str) -> str:
+        return next((value for name in names if isinstance(value := record.get(name), str) and value.strip()), "")
+
+    written = one_line(text) or one_line(field("caption", "text"))
+    label = field("class_name", "class", "label")
+    if synset := synset_of(label or posixpath.basename(name)):
+        return {"caption": written or synset.name, "written": True, **class_facts(synset)}
+    groupings = (posixpath.basename(posixpath.dirname(name)), path.stem)
+    concept = words_of(label or next((one for one in groupings if one and not _NUMBERED.fullmatch(one)), ""))
+    caption = written or name_caption(Path(), f"{concept}/{posixpath.basename(name)}", with_folder=True)
+    return {"caption": caption, "concept": concept or caption, "written": bool(written)}
+
+
+def shard_photos(store: Store, folder: Path, all_names: Sequence[str], *, decode: bool) -> list[Item]:
+    """An item for each photo in the folder's tars. Without `decode`, none is opened and none has a key."""
+    names = [name for name in all_names if suffix_of(name) == ".tar"]
+    root = store.workspace.location(folder)
+    rows = []
+    for name, shard in zip(names, store.map(_Index(decode), (shard_job(folder / n) for n in names)), strict=True):
+        if not shard.usable or shard.facts["problem"]:
+            state = "rejected" if shard.usable else shard.state
+            rows.append(Item(name, "", state, reason=shard.reason or shard.facts["problem"]))
+        file = f"{root}/{name}"
+        for facts in json.loads((store.folder(shard) / INDEX).read_bytes()) if shard.usable else []:
+            key, problem = facts.pop("key", ""), facts.pop("problem", "")
+            facts["file"] = file
+            rows.append(Item(f"{name}#{facts['member']}", key, "rejected" if problem else shard.state, facts, problem))
+    return rows

@@ -1,0 +1,159 @@
+"""The per-item cache. Dagster runs an asset's body every time; this is what skips finished work."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from mvrag.common.errors import Failed, MVRAGError, Rejected
+from mvrag.common.progress import progress
+from mvrag.common.seeds import digest
+from mvrag.store.ledger import Ledger
+from mvrag.store.manifest import Facts, Item, Manifest, State
+from mvrag.store.workmap import Worker, work_map
+from mvrag.store.workspace import MARKER, Workspace
+from mvrag_model.files import temporary_name
+
+if TYPE_CHECKING:
+    from mvrag.config import ComputeSettings
+
+RECORD = "record.json"
+CHECKSUMS = "checksums.json"
+
+
+class NotStored(Exception):
+    """Stops a dry run of an asset at the first stage that has work to do."""
+
+    def __init__(self, stage: str, count: int) -> None:
+        self.stage, self.count = stage, count
+
+
+class Job(NamedTuple):
+    id: str
+    content: Any
+    """Everything about this item that affects the result, as JSON values. Never a path."""
+    source: Any = None
+    """What `Task.compute` receives. It may hold paths."""
+
+
+class Task(Worker):
+    stage: ClassVar[str]
+    version: ClassVar[int] = 1
+    """Raised when the same input starts to give another result."""
+    resumes: ClassVar[bool] = False
+    """Whether `compute` can carry on in the folder that an interrupted attempt left."""
+
+    def settings_key(self) -> Any:
+        """The settings and model revisions that affect every item, as JSON values."""
+        return None
+
+    def compute(self, source: Any, out: Path) -> Facts:
+        """Write the item's files to `out`, or raise `Rejected` or `Failed`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Store:
+    workspace: Workspace
+    compute: "ComputeSettings"
+
+    def map(self, task: Task, jobs: Iterable[Job]) -> list[Item]:
+        """One item for each job, in order. Jobs with the same content are computed once."""
+        common = digest(task.version, task.settings_key())
+        root = str(self.workspace.store)
+        keyed: list[tuple[str, str]] = []
+        records: dict[str, Facts] = {}
+        missing: dict[str, Any] = {}
+        ledger = Ledger(self.workspace, task.stage, common)
+        listed = ledger.read()
+        for job in jobs:
+            name = digest(common, job.content)
+            key = f"{task.stage}/{name[:2]}/{name}"
+            keyed.append((job.id, key))
+            if (record := listed.get(key) or _read_record(f"{root}/{key}/{RECORD}")) is None:
+                missing[key] = job.source
+            else:
+                records[key] = record
+        if missing and self.workspace.read_only:
+            raise NotStored(task.stage, len(missing))
+        if missing:
+            inputs = [(root, key, source) for key, source in missing.items()]
+            with progress(task.stage) as report, closing(work_map(task, _compute, inputs, self.compute)) as results:
+                for done, (key, record) in enumerate(results, 1):
+                    records[key] = record
+                    report(done, len(inputs))
+        stored = {key: record for key, record in records.items() if record.get("stored", True)}
+        if not (stored.keys() <= listed.keys() or self.workspace.read_only):
+            ledger.write(stored)
+        self.workspace.touched.update(stored)
+        return [_item(job_id, key, records[key], key in missing) for job_id, key in keyed]
+
+    def folder(self, item: Item) -> Path:
+        return self.workspace.folder(item.key)
+
+
+def _read_record(path: str) -> Facts | None:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib doubles the time of a cached run
+            return json.loads(file.read())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _item(job_id: str, key: str, record: Facts, fresh: bool) -> Item:
+    state: State = record.get("state") or ("computed" if fresh else "reused")
+    key = key if record.get("stored", True) else ""
+    return Item(job_id, key, state, record.get("facts", {}), record.get("reason", ""))
+
+
+def _compute(task: Task, work: tuple[str, str, Any]) -> tuple[str, Facts]:
+    root, key, source = work
+    final = Path(root, key)
+    if not Path(root).with_name(MARKER).exists():
+        raise MVRAGError(
+            f"A worker cannot see {Path(root).parent}. Put the work folder on storage that all nodes share."
+        )
+    out = final.with_suffix(".partial") if task.resumes else temporary_name(final)
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        try:
+            record: Facts = {"facts": task.compute(source, out)}
+        except Failed as error:
+            return key, {"state": "failed", "reason": str(error), "stored": False}
+        except Rejected as error:
+            record = {"state": "rejected", "reason": str(error)}
+            if not error.cached:
+                return key, record | {"stored": False}
+            shutil.rmtree(out)
+            out.mkdir()
+        text = json.dumps(record)
+        (out / RECORD).write_text(text)
+        (out / CHECKSUMS).write_text(json.dumps(checksums(out)))
+        if _read_record(str(final / RECORD)) is None:
+            shutil.rmtree(final, ignore_errors=True)
+            out.rename(final)
+        # Parsed again, so that a fresh item has the same types as a cached one.
+        return key, json.loads(text)
+    finally:
+        if not task.resumes:
+            shutil.rmtree(out, ignore_errors=True)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / CHECKSUMS)
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
+
+
+def if_materialized(store: Store, asset: str) -> Manifest:
+    """A given checkpoint and benchmark can be evaluated in a work folder that has never trained."""
+    workspace = store.workspace
+    return workspace.read_manifest(asset) if workspace.manifest_path(asset).exists() else Manifest([])

@@ -1,0 +1,86 @@
+"""Frees what no kept run uses, and finds stored items that are gone or damaged."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from mvrag.common.progress import progress
+from mvrag.store.cache import CHECKSUMS, file_digest
+from mvrag.store.ledger import forget_ledgers
+from mvrag.store.workmap import core_count
+from mvrag.store.workspace import Workspace
+from mvrag_model.files import temporary_name
+
+_KEY = re.compile(rb"\w+/[0-9a-f]{2}/[0-9a-f]{32}")
+
+
+def _keys_in(path: Path) -> set[str]:
+    with path.open("rb") as file:
+        return {key.decode() for line in file for key in _KEY.findall(line)}
+
+
+def used_keys(workspace: Workspace) -> set[str]:
+    """Every item that the last run of an asset, or the history of promotions, mentions."""
+    return set().union(*map(_keys_in, [*workspace.root.glob("manifests/*.jsonl"), *workspace.root.glob("*.json")]))
+
+
+def unused_folders(workspace: Workspace) -> Iterator[Path]:
+    """What an interrupted run had finished counts as used, since the next run carries on from it."""
+    used = used_keys(workspace)
+    last_finished = max((path.stat().st_mtime_ns for path in workspace.root.glob("manifests/*.jsonl")), default=0)
+    for folder in workspace.store.glob("*/*/*"):
+        interrupted = folder.suffix == ".partial" or folder.stat().st_mtime_ns > last_finished
+        if folder.suffix == ".tmp" or not (interrupted or folder.relative_to(workspace.store).as_posix() in used):
+            yield folder
+
+
+def collect_garbage(workspace: Workspace, *, dry_run: bool) -> dict[str, tuple[int, int]]:
+    """Stage → (items, bytes) freed."""
+    freed: dict[str, tuple[int, int]] = {}
+    with workspace.exclusive():
+        for folder in list(unused_folders(workspace)):
+            stage = folder.parents[1].name
+            count, size = freed.get(stage, (0, 0))
+            freed[stage] = count + 1, size + sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+            if not dry_run:
+                # Renamed first, so that an interruption cannot leave half an item that looks whole.
+                shutil.rmtree(folder.rename(temporary_name(folder)))
+        if freed and not dry_run:
+            forget_ledgers(workspace)
+    return freed
+
+
+def _damage(folder: Path) -> str | None:
+    try:
+        expected = json.loads((folder / CHECKSUMS).read_bytes())
+        changed = next((name for name, known in expected.items() if file_digest(folder / name) != known), None)
+    except FileNotFoundError as error:
+        return f"{Path(error.filename).name} is missing" if folder.exists() else "it is missing"
+    except ValueError:
+        changed = CHECKSUMS
+    return changed and f"{changed} has changed"
+
+
+def verify(workspace: Workspace) -> dict[str, str]:
+    """Key → what is wrong. A damaged item is moved to damaged/, so that the next run computes it again."""
+    with workspace.exclusive():
+        stored = {path.relative_to(workspace.store).as_posix() for path in workspace.store.glob("*/*/*")}
+        keys = sorted({key for key in stored if _KEY.fullmatch(key.encode())} | used_keys(workspace))
+        problems = {}
+        with ThreadPoolExecutor(core_count()) as pool, progress("verifying") as report:
+            for done, (key, damage) in enumerate(
+                zip(keys, pool.map(_damage, map(workspace.folder, keys)), strict=True)
+            ):
+                report(done + 1, len(keys))
+                if damage:
+                    problems[key] = damage
+        if problems:
+            forget_ledgers(workspace)
+        for key in problems.keys() & stored:
+            aside = temporary_name(workspace.root / "damaged" / key).with_suffix("")
+            aside.parent.mkdir(parents=True, exist_ok=True)
+            workspace.folder(key).rename(aside)
+    return problems

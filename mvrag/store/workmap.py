@@ -1,0 +1,125 @@
+"""Runs a task over many inputs, in this process or on a pool."""
+
+import atexit
+import math
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    wait,
+)
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
+
+from mvrag.common.errors import MVRAGError
+
+if TYPE_CHECKING:
+    from mvrag.config import ComputeSettings
+
+Result = TypeVar("Result")
+
+
+class Worker:
+    """Copied once to each process, so a `cached_property` loads a model once per worker."""
+
+    runs_on: ClassVar[Literal["processes", "threads", "one_process"]] = "processes"
+    inputs_per_process: ClassVar[int] = 64
+    """Fewer inputs than this do not repay the start of another process."""
+    spreads_over_gpus: ClassVar[bool] = False
+    """Whether a cluster's GPUs should each get a copy."""
+    threads: int = 1
+    """This copy's share of the cores."""
+
+    def close(self) -> None:
+        """Free whatever was loaded."""
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def work_map(
+    worker: Worker, call: Callable[[Any, Any], Result], inputs: Sequence[Any], settings: "ComputeSettings"
+) -> Generator[Result, None, None]:
+    """`call(worker, input)` for each input, in order of completion."""
+    cores = core_count()
+    processes = min(settings.workers or cores, math.ceil(len(inputs) / worker.inputs_per_process))
+    gpus = settings.gpus_per_worker if worker.spreads_over_gpus else 0
+    with closing(worker):
+        if settings.ray_address and (worker.runs_on == "processes" or gpus):
+            from mvrag.store.cluster import map_on_ray
+
+            yield from map_on_ray(worker, call, inputs, settings, gpus)
+        elif worker.runs_on == "threads":
+            pool = ThreadPoolExecutor(settings.connections)
+            try:
+                yield from _completed(pool, partial(call, worker), inputs, settings.connections)
+            finally:
+                # Closing the worker is what cancels the transfers in flight.
+                pool.shutdown(wait=False, cancel_futures=True)
+        elif worker.runs_on == "one_process" or processes <= 1:
+            worker.threads = cores
+            yield from (call(worker, one) for one in inputs)
+        else:
+            worker.threads = max(1, cores // processes)
+            yield from _map_on_processes(worker, call, inputs, processes)
+
+
+def _map_on_processes(
+    worker: Worker, call: Callable[[Any, Any], Result], inputs: Sequence[Any], processes: int
+) -> Iterator[Result]:
+    # Spawned, because a fork hangs once Java has started.
+    context = multiprocessing.get_context("spawn")
+    # The workers exit when this pipe closes: on an error, on a cancelled run, and when this process is killed.
+    lifeline, holder = context.Pipe(duplex=False)
+    with ProcessPoolExecutor(processes, context, _adopt, (worker, lifeline)) as pool, lifeline, holder:
+        try:
+            yield from _completed(pool, partial(_call_adopted, call), inputs, 2 * processes)
+        except BrokenProcessPool as error:
+            raise MVRAGError(
+                "A worker process ended early, most likely for lack of memory. "
+                "Lower compute.workers and run again: finished items are kept."
+            ) from error
+        pool.shutdown()
+
+
+def _completed(
+    pool: Executor, call: Callable[[Any], Result], inputs: Sequence[Any], in_flight: int
+) -> Iterator[Result]:
+    """Submits a few at a time, so that memory stays flat and an error stops the work soon."""
+    waiting = iter(inputs)
+    running: set[Future[Result]] = set()
+    while running := running | {pool.submit(call, one) for one in islice(waiting, in_flight - len(running))}:
+        done, running = wait(running, return_when=FIRST_COMPLETED)
+        yield from (future.result() for future in done)
+
+
+_adopted: Worker
+
+
+def _adopt(worker: Worker, lifeline: Connection) -> None:
+    global _adopted
+    _adopted = worker
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    atexit.register(worker.close)
+    threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
+
+
+def _exit_when_closed(lifeline: Connection) -> None:
+    lifeline.poll(None)
+    os._exit(1)
+
+
+def _call_adopted(call: Callable[[Any, Any], Result], one: Any) -> Result:
+    return call(_adopted, one)

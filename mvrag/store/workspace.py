@@ -1,0 +1,127 @@
+"""A work folder. Everything inside refers to the rest by relative path, so it can be moved."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from filelock import FileLock, Timeout
+
+from mvrag.common.errors import MVRAGError
+from mvrag.store.manifest import Facts, Item, Manifest
+from mvrag_model.files import replacing
+
+FORMAT = 1
+MARKER = "mvrag-workdir.json"
+log = logging.getLogger(__name__)
+
+
+def default_workdir() -> Path:
+    return Path(os.environ.get("MVRAG_WORKDIR") or "work")
+
+
+@contextmanager
+def atomic_text(path: Path) -> Iterator[IO[str]]:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        yield file
+
+
+class Workspace:
+    read_only = False
+    """Set in a dry run."""
+
+    def __init__(self, root: Path) -> None:
+        """Open an existing work folder."""
+        self.root = root.expanduser().resolve()
+        self.store = self.root / "store"
+        self.touched: set[str] = set()
+        """The keys used since the last manifest was written, which `mvrag gc` must keep."""
+        if not (self.root / MARKER).is_file():
+            raise MVRAGError(f"{root} is not a work folder. Create it with `mvrag run --workdir {root}`.")
+        stored = json.loads((self.root / MARKER).read_bytes())["format"]
+        if stored != FORMAT:
+            raise MVRAGError(f"{root} has format {stored}, and this release reads {FORMAT}. Upgrade mvrag.")
+
+    @classmethod
+    def create(cls, root: Path) -> "Workspace":
+        marker = root.expanduser() / MARKER
+        try:
+            if not marker.exists():
+                with atomic_text(marker) as file:
+                    json.dump({"format": FORMAT}, file)
+        except OSError as error:
+            raise MVRAGError(f"Cannot use {root} as a work folder ({error.strerror}). Choose another.") from error
+        return cls(root)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Runs take turns, or one would read the manifests that another wrote with other settings."""
+        lock = FileLock(self.root / "run.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.warning("Waiting for another run in %s to end", self.root)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def folder(self, key: str) -> Path:
+        return self.store / key
+
+    def location(self, path: Path) -> str:
+        """How to record an absolute path, such that `root / location` finds it again."""
+        return str(path).removeprefix(f"{self.root}{os.sep}")
+
+    def manifest_path(self, asset: str) -> Path:
+        return self.root / "manifests" / f"{asset}.jsonl"
+
+    def write_manifest(self, asset: str, manifest: Manifest, problem: str | None = None) -> None:
+        also_uses = sorted(self.touched.difference(row.key for row in manifest.rows))
+        self.touched.clear()
+        header = {
+            "counts": manifest.counts,
+            "facts": manifest.facts,
+            "problem": problem,
+            "also_uses": also_uses,
+        }
+        with atomic_text(self.manifest_path(asset)) as file:
+            print(json.dumps(header), file=file)
+            file.writelines(
+                json.dumps({"id": r.id, "key": r.key, "state": r.state, "facts": r.facts, "reason": r.reason}) + "\n"
+                for r in manifest.rows
+            )
+
+    def read_manifest(self, asset: str) -> Manifest:
+        if not self.manifest_path(asset).exists():
+            raise MVRAGError(f"{self.root} has no {asset} yet. Materialize it first: `mvrag run {asset}`.")
+        with self.manifest_path(asset).open(encoding="utf-8") as file:
+            header = json.loads(next(file))
+            if header["problem"]:
+                raise MVRAGError(f"The last run of {asset} failed. {header['problem']}")
+            rows = []
+            # Many lines at once parse faster, and share the names of their facts in memory.
+            while lines := file.readlines(2**20):
+                rows += [Item(**row) for row in json.loads(f"[{','.join(lines)}]")]
+            return Manifest(rows, header["facts"])
+
+    def headers(self) -> dict[str, Facts]:
+        """Each asset's counts and facts from its last run, oldest first."""
+        headers = {}
+        for path in sorted((self.root / "manifests").glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns):
+            with path.open("rb") as file:
+                headers[path.stem] = json.loads(next(file))
+        return headers
+
+
+IN_WORKDIR = "workdir:"
+
+
+def model_source(workspace: Workspace, model: Item) -> str:
+    """The hub id, name or path by which a base model or a training run is loaded."""
+    source: str = model.facts["model"]
+    return str(workspace.root / source.removeprefix(IN_WORKDIR)) if source.startswith(IN_WORKDIR) else source

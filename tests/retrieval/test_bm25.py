@@ -1,0 +1,142 @@
+import json
+import logging
+import random
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from benchmarks import retrieval_gate
+from mvrag import load_image
+from mvrag.cli import app
+from mvrag.common.errors import MVRAGError
+from mvrag.config import RetrievalSettings
+from mvrag.retrieval.bm25 import BM25Index, build_index
+from mvrag.retrieval.library import Library
+from mvrag.retrieval.references import choose_references
+from mvrag.sources.photos.folder import open_photo
+from tests.support import layouts
+
+CAPTIONS = ["Citroën DS", "a red bell pepper", "Cadillac 341", "a Cadillac 341 in a street", "Cadillac 341", "招き猫"]
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr("mvrag.retrieval.library.user_cache_path", lambda _: tmp_path / "cache")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = tmp_path / "photos"
+    folder.mkdir()
+    for index in range(len(CAPTIONS)):
+        Image.new("RGB", (8, 8), (index, 0, 0)).save(folder / f"{index}.png")
+    lines = [json.dumps({"file_name": f"{index}.png", "text": text}) for index, text in enumerate(CAPTIONS)]
+    (folder / "metadata.jsonl").write_text("\n".join(lines))
+    return folder
+
+
+def found(photos):
+    return [int(photo["file"][-5]) for photo in photos]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("citroen", [0]),
+        ("A photo of a CITROËN DS, 3d asset", [0]),
+        ("red bell peppers", [1]),
+        ("yellow bell pepper", []),
+        ("Cadillac 341 automobile car", [2, 4]),
+        ("招き猫", [5]),
+        ('contents:* OR "(', []),
+        ("the", []),
+    ],
+)
+def test_the_gate(folder, prompt, expected):
+    assert found(Library.of_folder(folder).retriever.references(prompt)) == expected
+
+
+def test_a_very_long_prompt_is_refused(folder):
+    with pytest.raises(MVRAGError, match="Shorten it"):
+        Library.of_folder(folder).retriever.references("word " * 1100)
+
+
+def test_pinned_come_first_and_excluded_or_broken_ones_never(folder):
+    (folder / "3.png").write_bytes(b"broken")
+    chosen = choose_references("Cadillac 341", Library.of_folder(folder), [folder / "0.png"], [folder / "2.png"])
+    assert found(chosen) == [0, 4]
+
+
+def test_a_photo_in_a_tar_is_pinned_and_excluded_by_the_name_that_search_prints(tmp_path):
+    (folder := tmp_path / "shards").mkdir()
+    (folder / "red_fox.tar").write_bytes(
+        layouts.tar({f"IMG_{index}.jpg": layouts.picture(index) for index in range(4)})
+    )
+    printed = CliRunner().invoke(app, ["search", "red fox", "--photos", str(folder), "--json"]).stdout
+    paths = [Path(hit["path"]) for hit in json.loads(printed)]
+    assert paths == [folder / f"red_fox.tar#IMG_{index}.jpg" for index in range(4)]
+    chosen = choose_references("red fox", Library.of_folder(folder), [paths[2]], [paths[0]])
+    assert [photo["member"] for photo in chosen] == ["IMG_2.jpg", "IMG_1.jpg", "IMG_3.jpg"]
+    assert open_photo(Path(), chosen[0]).tobytes() == load_image(layouts.picture(2)).tobytes()
+    with pytest.raises(MVRAGError, match=r"IMG_9\.jpg does not exist"):
+        choose_references("red fox", None, [folder / "red_fox.tar#IMG_9.jpg"])
+
+
+def test_the_fallback_to_text_is_announced(folder, caplog):
+    with caplog.at_level(logging.WARNING):
+        assert choose_references("yellow bell pepper", Library.of_folder(folder)) == []
+    assert "'a red bell pepper'" in caplog.text
+    assert "Falling back to text only" in caplog.text
+
+
+def test_a_plain_folder_shows_one_object(folder):
+    (folder / "metadata.jsonl").unlink()
+    assert found(choose_references("Labubu doll", Library.of_folder(folder))) == [0, 1, 2, 3]
+
+
+def test_the_gate_holds_on_real_captions_in_a_large_and_a_small_corpus(shared, tmp_path):
+    data = shared / "data"
+    corpus = retrieval_gate.load([data / "photos", data / "photos_few"], next(data.glob("captions/*.gz")), tmp_path)
+    for relevant_passed, _, absent_empty in retrieval_gate.measure(*corpus, RetrievalSettings()).values():
+        assert relevant_passed >= 0.9
+        assert absent_empty >= 0.9
+
+
+@pytest.mark.parametrize("coverage", [0, 0.4, 0.7, 1])
+def test_skipping_in_lucene_loses_no_hit_that_passes(tmp_path, coverage):
+    rng = random.Random(0)
+    words = [f"w{number}" for number in range(12)]
+
+    def phrase():
+        return " ".join(rng.choices(words, [2**-number for number in range(12)], k=rng.randint(1, 4)))
+
+    build_index(tmp_path, [{"caption": phrase(), "row": row} for row in range(60)])
+    gate = RetrievalSettings(min_coverage=coverage)
+    with closing(BM25Index(tmp_path)) as index:
+        for prompt in [*(phrase() for _ in range(25)), "", " ".join(map(chr, range(0x4E00, 0x4E00 + 300)))]:
+            assert list(index.passing(prompt, gate, 60)) == [h for h in index.search(prompt, gate, 60) if h.passes]
+
+
+def test_captions_without_words_leave_the_rest_searchable(tmp_path):
+    build_index(tmp_path, [{"caption": text} for text in ("", "photo of", "\x01", "\u00a0", "the", "?!", "okapi")])
+    with closing(BM25Index(tmp_path)) as index:
+        assert [hit.photo for hit in index.passing("okapi", RetrievalSettings(), 9)] == [{"caption": "okapi"}]
+
+
+@pytest.mark.parametrize("captions", [200, 20_000])
+def test_an_index_that_the_disk_cannot_hold_is_an_error(tmp_path, captions):
+    code = f"""
+import resource, signal
+from pathlib import Path
+from mvrag.retrieval.bm25 import build_index
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+build_index(Path({str(tmp_path)!r}), [{{"caption": str(hash(row / 7))}} for row in range({captions})])
+"""
+    result = subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True)
+    assert "could not be written whole" in result.stderr.splitlines()[-1]

@@ -1,0 +1,72 @@
+"""A model hub on loopback."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import pytest
+from huggingface_hub import constants
+
+COMMIT = "c0ffee" * 6 + "abcd"
+
+
+class HubHandler(BaseHTTPRequestHandler):
+    """The three routes of the Hugging Face hub that a download uses."""
+
+    def do_GET(self):
+        path = urlsplit(self.path).path
+        self.server.requests.append(path)
+        owner, name, *route = path.removeprefix("/api/models").strip("/").split("/") + [""] * 2
+        folder = self.server.repos.get(f"{owner}/{name}")
+        if folder is None:
+            return self.answer(404, b"{}", {"X-Error-Code": "RepoNotFound"})
+        if route[0] == "resolve":
+            file = folder.joinpath(*route[2:])
+            if file.name in self.server.withheld:
+                return self.answer(403, b"{}")
+            body = file.read_bytes()
+            return self.answer(200, body, {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(body).hexdigest()})
+        listing = [
+            {
+                "type": "file",
+                "path": file.relative_to(folder).as_posix(),
+                "size": file.stat().st_size,
+                "oid": hashlib.sha1(file.read_bytes()).hexdigest(),
+            }
+            for file in folder.rglob("*.*")
+        ]
+        body = listing if route[0] == "tree" else {"id": f"{owner}/{name}", "sha": COMMIT}
+        return self.answer(200, json.dumps(body).encode())
+
+    do_HEAD = do_GET
+
+    def answer(self, status, body, headers=None):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A hub on loopback with an empty cache. `hub.repos` maps ids to folders."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), HubHandler)
+    server.repos, server.requests, server.withheld = {}, [], set()
+    server.url = f"http://127.0.0.1:{server.server_port}"
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
