@@ -5,8 +5,8 @@ Each imports its work when it runs, since the UI, the daemon and every run load 
 
 from . import checks, evaluation, images, model, objects
 from .abandoned import fail_abandoned_runs
-from .project import project_resource
+from .project import ProjectResource
 
-__all__ = ["ASSET_MODULES", "checks", "fail_abandoned_runs", "project_resource"]
+__all__ = ["ASSET_MODULES", "ProjectResource", "checks", "fail_abandoned_runs"]
 
 ASSET_MODULES = [objects, images, model, evaluation]

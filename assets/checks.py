@@ -8,28 +8,28 @@ from .project import Project, user_errors
 
 MAX_DROPPED_SHARE = 0.2
 LISTED_LEAKS = 20
+TRAINED_ON = ["benchmark", "training_run", "multiview_shards", "class_shards"]
 
 
-@dg.asset_check(asset="generations", blocking=True, required_resource_keys={"project"})
-def no_leakage(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
+@dg.asset_check(asset="generations", additional_deps=TRAINED_ON, blocking=True)
+def no_leakage(project: dg.ResourceParam[Project]) -> dg.AssetCheckResult:
     """No benchmark photo or copy of one is a reference or is trained on, and no unseen concept is trained on."""
     from mvrag.evaluation.checks.leakage import leaks
 
-    project: Project = context.resources.project
     with user_errors():
-        found = list(islice(leaks(project.store, project.config, project.read), LISTED_LEAKS))
+        found = list(islice(leaks(project.store("generations", *TRAINED_ON), project.config), LISTED_LEAKS))
     return dg.AssetCheckResult(passed=not found, description=found[0] if found else None, metadata={"leaks": found})
 
 
-@dg.asset_check(asset="eval_scores", required_resource_keys={"project"})
-def quality(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
+@dg.asset_check(asset="eval_scores", additional_deps=["benchmark"])
+def quality(project: dg.ResourceParam[Project]) -> dg.AssetCheckResult:
     """On unseen concepts, the model beats the text alone, unrelated references and the trivial baselines."""
     from mvrag.evaluation.checks.contest import deciding_metric, gains
 
-    project: Project = context.resources.project
+    store = project.store("eval_scores", "benchmark")
     with user_errors():
-        metric = deciding_metric(project.config, project.read("benchmark"))
-        found = gains(project.read("eval_scores"), metric)
+        metric = deciding_metric(project.config, store.read("benchmark"))
+        found = gains(store.read("eval_scores"), metric)
     unbeaten = [name for name, gain in found.items() if gain["value"] <= 0]
     verdict = f"does not beat {', '.join(unbeaten)}" if unbeaten else "beats every control" if found else "has no score"
     return dg.AssetCheckResult(
@@ -41,10 +41,10 @@ def quality(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
 
 
 def _few_dropped(asset: str) -> dg.AssetChecksDefinition:
-    @dg.asset_check(asset=asset, name="few_dropped", required_resource_keys={"project"})
-    def check(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
+    @dg.asset_check(asset=asset, name="few_dropped")
+    def check(project: dg.ResourceParam[Project]) -> dg.AssetCheckResult:
         """At most a fifth of the files are unusable. More points to a fault in the source."""
-        counts = context.resources.project.workspace.headers()[asset]["counts"]
+        counts = project.workspace.header(asset)["counts"]
         share = (counts["rejected"] + counts["failed"]) / sum(counts.values())
         return dg.AssetCheckResult(
             passed=share <= MAX_DROPPED_SHARE,

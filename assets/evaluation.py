@@ -3,85 +3,89 @@
 from functools import partial
 
 from mvrag.runs import previews
-from mvrag.store import Manifest
+from mvrag.runs.steps import Stage
 
-from .project import Project
+from .model import TRAINING_DATA
 from .stage import stage
 
 GROUP = "evaluation"
+GENERATING = ["training_run", "base_model", "bm25_index", "benchmark"]
+VARIED = ["training_run", "base_model", "aesthetic_subset", "benchmark", *TRAINING_DATA]
+REPORTED = ["objects", "renders", "aesthetic_subset", "image_classes", "class_subset", "corpus", "benchmark"]
+REPORTED += ["base_model", "training_run", "generations", "reconstructions", "eval_scores", "retrieval_scores"]
 
 
-@stage("held_out", after=["renders"])
-def benchmark(project: Project, corpus: Manifest) -> Manifest:
+@stage("held_out", ["corpus", "renders"], networked=True)
+def benchmark() -> Stage:
     """The prompts to evaluate, with the photos and true views to score against. They are never trained on."""
-    from mvrag.benchmark.cases import choose_cases
-    from mvrag.store.cache import if_materialized
+    from mvrag.benchmark.cases import benchmark_needs, choose_cases
 
-    return choose_cases(project.store, project.config, if_materialized(project.store, "renders"), corpus)
+    return Stage(choose_cases, benchmark_needs)
 
 
-@stage(GROUP, kinds=["pytorch"], after=["training_run"], accelerated=True, may_be_empty=True)
-def ablation_runs(project: Project) -> Manifest:
+@stage(GROUP, VARIED, kinds=["pytorch"], accelerated=True, may_be_empty=True)
+def ablation_runs() -> Stage:
     """With the `training` study: the training run again without 2D mode, without 3D mode, and without augmentation."""
-    from mvrag.evaluation.methods.ablations import train_ablations
+    from mvrag.evaluation.methods.ablations import ablation_needs, train_ablations
 
-    return train_ablations(project.store, project.config, project.read)
+    return Stage(train_ablations, ablation_needs)
 
 
 @stage(
     GROUP,
+    [*GENERATING, "ablation_runs", "renders"],
     kinds=["pytorch"],
-    after=["training_run", "ablation_runs", "bm25_index", "benchmark"],
     preview=partial(previews.stored_pictures, pattern="view_*.png"),
     accelerated=True,
 )
-def generations(project: Project) -> Manifest:
+def generations() -> Stage:
     """Four views of each benchmark prompt, with and without retrieval, beside controls, baselines and ablations."""
-    from mvrag.evaluation.methods.stage import Generations
+    from mvrag.evaluation.methods.stage import generate_all, generation_needs
 
-    return Generations(project.store, project.config, project.read).compare()
+    return Stage(generate_all, generation_needs)
 
 
 @stage(
     GROUP,
+    ["generations", "benchmark"],
     preview=partial(previews.stored_pictures, pattern="novel/view_?.png"),
     accelerated=True,
     may_be_empty=True,
 )
-def reconstructions(project: Project, generations: Manifest) -> Manifest:
+def reconstructions() -> Stage:
     """A textured mesh, Gaussians, a turntable and 18 novel views from each set of generated views."""
-    from mvrag.evaluation.scoring.reconstructions import reconstruct_cases
+    from mvrag.evaluation.scoring.reconstructions import reconstruct_cases, reconstruction_needs
 
-    return reconstruct_cases(project.store, project.config, generations, project.read("benchmark"))
+    return Stage(reconstruct_cases, reconstruction_needs)
 
 
-@stage(GROUP, kinds=["pytorch"], accelerated=True)
-def eval_scores(project: Project, generations: Manifest, reconstructions: Manifest) -> Manifest:
+@stage(GROUP, ["benchmark", "generations", "reconstructions"], kinds=["pytorch"], accelerated=True)
+def eval_scores() -> Stage:
     """Each generation's scores against the held-out photos, the true views and the prompt."""
-    from mvrag.evaluation.scoring.stage import score_generations
+    from mvrag.evaluation.scoring.stage import score_generations, scoring_needs
 
-    return score_generations(project.store, project.config, project.read("benchmark"), generations, reconstructions)
+    return Stage(score_generations, scoring_needs)
 
 
-@stage(GROUP, kinds=["lucene"], accelerated=True, may_be_empty=True)
-def retrieval_scores(project: Project, corpus: Manifest, benchmark: Manifest) -> Manifest:
+@stage(GROUP, ["corpus", "benchmark"], kinds=["lucene"], accelerated=True, may_be_empty=True)
+def retrieval_scores() -> Stage:
     """With the `retrievers` and `clip_names` studies: precision@5, and how well CLIP knows the rare names."""
-    from mvrag.evaluation.scoring.retrieval import score_retrieval
+    from mvrag.evaluation.scoring.retrieval import retrieval_score_needs, score_retrieval
 
-    return score_retrieval(project.store, project.config, corpus, benchmark)
+    return Stage(score_retrieval, retrieval_score_needs)
 
 
-@stage(GROUP, kinds=["html"], after=["eval_scores", "retrieval_scores"])
-def eval_report(project: Project) -> Manifest:
+@stage(GROUP, REPORTED, kinds=["html"])
+def eval_report() -> Stage:
     """The paper's tables with intervals, a gallery and the data funnel: reports/latest/index.html."""
     from mvrag.evaluation.report.stage import write_report
 
-    return write_report(project.store, project.config)
+    return Stage(write_report)
 
 
-@stage("release", after=["training_run", "eval_report"], accelerated=True)
-def promoted_model(project: Project) -> Manifest:
+@stage("release", [*GENERATING, "eval_report"], accelerated=True)
+def promoted_model() -> Stage:
     """The model that `mvrag generate` uses. A new one takes its place only by beating it on the unseen cases."""
     from mvrag.evaluation.checks.contest import promote_if_better
 
-    return promote_if_better(project.store, project.config, project.read)
+    return Stage(promote_if_better)

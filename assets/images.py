@@ -1,47 +1,46 @@
 """From photos to the training data of 2D mode, and to the retrieval index."""
 
 from mvrag.runs import previews
-from mvrag.store import Manifest
+from mvrag.runs.steps import Stage
 
-from .project import Project
 from .stage import stage
 
 
-@stage("data_2d", preview=previews.photos)
-def image_classes(project: Project) -> Manifest:
+@stage("data_2d", preview=previews.photos, accelerated=True, networked=True)
+def image_classes() -> Stage:
     """Photos grouped into classes, a folder for each."""
-    from mvrag.sources.photos.stage import load_classes
+    from mvrag.sources.photos.stage import class_needs, load_classes
 
-    return load_classes(project.store, project.config)
+    return Stage(load_classes, class_needs)
 
 
-@stage("data_2d", kinds=["openai"], may_be_empty=True, accelerated=True)
-def class_subset(project: Project, image_classes: Manifest) -> Manifest:
+@stage("data_2d", ["image_classes"], kinds=["openai"], accelerated=True, networked=True, may_be_empty=True)
+def class_subset() -> Stage:
     """The visually unified classes, judged by an LLM or, without a key, by image embeddings."""
-    from mvrag.curation.class_subset import filter_classes
+    from mvrag.curation.class_subset import filter_classes, subset_needs
 
-    return filter_classes(project.store, project.config, image_classes)
+    return Stage(filter_classes, subset_needs)
 
 
-@stage("data_2d", kinds=["webdataset"], may_be_empty=True)
-def class_shards(project: Project, image_classes: Manifest, class_subset: Manifest, benchmark: Manifest) -> Manifest:
+@stage("data_2d", ["image_classes", "class_subset", "benchmark"], kinds=["webdataset"], may_be_empty=True)
+def class_shards() -> Stage:
     """The training set of 2D mode, without the benchmark's concepts and photos."""
-    from mvrag.curation import shards
+    from mvrag.curation.shards import class_shard_needs, pack_classes
 
-    return shards.class_shards(project.store, project.config, image_classes, class_subset, benchmark)
+    return Stage(pack_classes, class_shard_needs)
 
 
-@stage("retrieval", preview=previews.photos)
-def corpus(project: Project) -> Manifest:
+@stage("retrieval", preview=previews.photos, accelerated=True, networked=True)
+def corpus() -> Stage:
     """The captioned photos that generation retrieves from."""
-    from mvrag.sources.photos.stage import load_corpus
+    from mvrag.sources.photos.stage import corpus_needs, load_corpus
 
-    return load_corpus(project.store, project.config)
+    return Stage(load_corpus, corpus_needs)
 
 
-@stage("retrieval", kinds=["lucene"])
-def bm25_index(project: Project, corpus: Manifest) -> Manifest:
+@stage("retrieval", ["corpus"], kinds=["lucene"], accelerated=True)
+def bm25_index() -> Stage:
     """A Lucene index of the corpus's captions."""
-    from mvrag.retrieval.index import index_corpus
+    from mvrag.retrieval.stage import index_corpus, index_needs
 
-    return index_corpus(project.store, project.config.retrieval, corpus)
+    return Stage(index_corpus, index_needs)

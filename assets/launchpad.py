@@ -3,35 +3,27 @@
 from typing import Any
 
 import dagster as dg
+from pydantic import Field, create_model
 
-from mvrag.config.schema import Setting, settings_tree
+from mvrag.config.schema import Setting
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
 
 
 def _type(schema: dict[str, Any]) -> Any:
     if schema.get("type") == "array":
-        return [_type(schema.get("items") or schema["prefixItems"][0])]
-    return _TYPES.get(schema.get("type", ""), dg.Any)
+        return list[_type(schema.get("items") or schema["prefixItems"][0])]  # type: ignore[misc]
+    return _TYPES.get(schema.get("type", ""), Any)
 
 
-def _field(setting: Setting) -> dg.Field:
-    # No defaults here: what is left out comes from the settings file and the profile.
-    kind = _fields(setting) if setting.children else _type(setting.schema)
-    return dg.Field(dg.Noneable(kind) if setting.nullable else kind, is_required=False, description=setting.description)
+def optional(description: str) -> Any:
+    """A factory, so that Dagster sees no default: what is left out comes from the settings file and the profile."""
+    return Field(default_factory=lambda: None, description=description)
 
 
-def _fields(group: Setting) -> dict[str, dg.Field]:
-    return {name: _field(child) for name, child in group.children.items()}
-
-
-def run_config_schema() -> dict[str, dg.Field]:
-    return {
-        "workdir": dg.Field(str, is_required=False, description="The work folder. Default: MVRAG_WORKDIR, or ./work."),
-        "config_file": dg.Field(
-            dg.Noneable(str),
-            is_required=False,
-            description="A settings file. Default: MVRAG_CONFIG, or ./mvrag.yaml.",
-        ),
-        **_fields(settings_tree()),
+def config_class(name: str, group: Setting, base: Any = dg.Config) -> Any:
+    fields: dict[str, Any] = {
+        key: (config_class(key, one) if one.children else _type(one.schema) | None, optional(one.description))
+        for key, one in group.children.items()
     }
+    return create_model(name, __base__=base, **fields)

@@ -1,27 +1,25 @@
 """The frozen base model, and the adapter that is trained on it."""
 
 from mvrag.runs import previews
-from mvrag.store import Manifest
+from mvrag.runs.steps import Stage
 
-from .project import Project
 from .stage import stage
 
-SHARDS = ["multiview_shards", "class_shards"]
+# The shards, and for the credits their sources.
+TRAINING_DATA = ["multiview_shards", "class_shards", "objects", "image_classes"]
 
 
-@stage("model", kinds=["pytorch"], after=SHARDS, preview=previews.training_pictures, accelerated=True)
-def base_model(project: Project) -> Manifest:
+@stage("model", TRAINING_DATA, kinds=["pytorch"], preview=previews.training_pictures, accelerated=True)
+def base_model() -> Stage:
     """The checkpoint that training starts from. Without one, a toy-sized base is trained on the shards."""
-    from mvrag.training import stages as training
+    from mvrag.training.stages import base_needs, prepare_base
 
-    return training.base_model(project.store, project.config, project.read)
+    return Stage(prepare_base, base_needs)
 
 
-@stage("model", kinds=["pytorch"], preview=previews.training_pictures, accelerated=True)
-def training_run(
-    project: Project, base_model: Manifest, multiview_shards: Manifest, class_shards: Manifest
-) -> Manifest:
+@stage("model", ["base_model", *TRAINING_DATA], kinds=["pytorch"], preview=previews.training_pictures, accelerated=True)
+def training_run() -> Stage:
     """The Resampler and the retrieval keys and values, trained on alternating 3D and 2D steps."""
-    from mvrag.training import stages as training
+    from mvrag.training.stages import train, training_needs
 
-    return training.training_run(project.store, project.config, base_model, multiview_shards, class_shards)
+    return Stage(train, training_needs)

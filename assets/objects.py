@@ -3,54 +3,55 @@
 from functools import partial
 
 from mvrag.runs import previews
-from mvrag.store import Manifest
+from mvrag.runs.steps import Stage
 
-from .project import Project
 from .stage import stage
 
 GROUP = "data_3d"
 
 
-@stage(GROUP)
-def objects(project: Project) -> Manifest:
+@stage(GROUP, networked=True)
+def objects() -> Stage:
     """3D files with captions: your folder, a public data set, or the demo's generated objects."""
-    from mvrag.sources.objects.stage import load_objects
+    from mvrag.sources.objects.stage import load_objects, object_needs
 
-    return load_objects(project.store, project.config)
+    return Stage(load_objects, object_needs)
 
 
 @stage(
     GROUP,
+    ["objects"],
     kinds=["blender"],
     preview=partial(previews.stored_pictures, pattern="view_*.png"),
     accelerated=True,
+    networked=True,
 )
-def renders(project: Project, objects: Manifest) -> Manifest:
+def renders() -> Stage:
     """Four orthogonal and a few random RGBA views of each object, with their cameras."""
-    from mvrag.sources.objects.stage import render_stage
+    from mvrag.sources.objects.stage import render_needs, render_stage
 
-    return render_stage(project.store, project.config, objects)
+    return Stage(render_stage, render_needs)
 
 
-@stage(GROUP, preview=partial(previews.stored_pictures, pattern="view_*.png", key_fact="render"))
-def aesthetic_subset(project: Project, renders: Manifest) -> Manifest:
+@stage(GROUP, ["renders"], preview=partial(previews.stored_pictures, pattern="view_*.png", key_fact="render"))
+def aesthetic_subset() -> Stage:
     """Objects scored by colour diversity, texture complexity and cross-view consistency."""
-    from mvrag.curation import aesthetics
+    from mvrag.curation.aesthetics import aesthetic_needs, rate_renders
 
-    return aesthetics.aesthetic_subset(project.store, project.config, renders)
+    return Stage(rate_renders, aesthetic_needs)
 
 
-@stage(GROUP, preview=partial(previews.stored_pictures, pattern="*_?.*"))
-def retrieval_views(project: Project, aesthetic_subset: Manifest) -> Manifest:
+@stage(GROUP, ["aesthetic_subset"], preview=partial(previews.stored_pictures, pattern="*_?.*"), accelerated=True)
+def retrieval_views() -> Stage:
     """For each object, four augmented views that stand in for retrieved photos, and four targets on grey."""
-    from mvrag.curation.retrieval_views import simulate_retrievals
+    from mvrag.curation.retrieval_views import simulate_retrievals, simulation_needs
 
-    return simulate_retrievals(project.store, project.config, aesthetic_subset)
+    return Stage(simulate_retrievals, simulation_needs)
 
 
-@stage(GROUP, kinds=["webdataset"])
-def multiview_shards(project: Project, retrieval_views: Manifest, benchmark: Manifest) -> Manifest:
+@stage(GROUP, ["retrieval_views", "benchmark"], kinds=["webdataset"])
+def multiview_shards() -> Stage:
     """The training set of 3D mode, without the benchmark's concepts."""
-    from mvrag.curation import shards
+    from mvrag.curation.shards import multiview_needs, pack_objects
 
-    return shards.multiview_shards(project.store, project.config, retrieval_views, benchmark)
+    return Stage(pack_objects, multiview_needs)

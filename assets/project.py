@@ -10,25 +10,22 @@ import dagster as dg
 from mvrag.common.errors import MVRAGError
 from mvrag.config import Config
 from mvrag.config.loading import default_config_file, load_config
-from mvrag.store import Manifest, Store, Workspace
-from mvrag.store.workspace import default_workdir
+from mvrag.config.schema import settings_tree
+from mvrag.store import Store, Workspace
 from mvrag_model.tuning import tuned_process
 
 from .abandoned import fail_abandoned_runs, record_process
-from .launchpad import run_config_schema
+from .launchpad import config_class, optional
 
 
-@dataclass(frozen=True)
+@dataclass
 class Project:
     config: Config
     workspace: Workspace
+    checked: bool = False
 
-    @property
-    def store(self) -> Store:
-        return Store(self.workspace, self.config.compute)
-
-    def read(self, asset: str) -> Manifest:
-        return self.workspace.read_manifest(asset)
+    def store(self, *reads: str) -> Store:
+        return Store(self.workspace.limited_to(reads), self.config.compute)
 
 
 @contextmanager
@@ -42,15 +39,23 @@ def user_errors() -> Iterator[None]:
         raise dg.Failure(f"{error}. Finished items are kept: mend this and run again.") from error
 
 
-@dg.resource(config_schema=run_config_schema(), description="The run's settings and work folder.")
-def project_resource(context: dg.InitResourceContext) -> Iterator[Project]:
-    if context.instance and context.run:
-        record_process(context.instance, context.run.run_id)
-        fail_abandoned_runs(context.instance)
-    overrides = dict(context.resource_config or {})
-    workdir = Path(overrides.pop("workdir", None) or default_workdir())
-    file = overrides.pop("config_file", default_config_file())
-    with user_errors():
-        project = Project(load_config(Path(file) if file else None, overrides), Workspace.create(workdir))
-    with project.workspace.exclusive(), tuned_process():
-        yield project
+class ProjectResource(config_class("Settings", settings_tree(), dg.ConfigurableResource)):  # type: ignore[misc]
+    """The run's settings and work folder."""
+
+    workdir: str | None = optional("The work folder. Default: MVRAG_WORKDIR, or ./work.")
+    config_file: str | None = optional("A settings file. Default: MVRAG_CONFIG, or ./mvrag.yaml.")
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Project]:
+        if context.instance and context.run:
+            record_process(context.instance, context.run.run_id)
+            fail_abandoned_runs(context.instance)
+        # Not from the fields, which cannot tell a null from a setting that was left out.
+        overrides = dict(context.resource_config or {})
+        workdir = overrides.pop("workdir", None)
+        with user_errors():
+            file = overrides.pop("config_file") if "config_file" in overrides else default_config_file()
+            config = load_config(Path(file) if file else None, overrides)
+            workspace = Workspace.create(Path(workdir) if workdir else None)
+        with workspace.exclusive(), tuned_process():
+            yield Project(config, workspace)

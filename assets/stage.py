@@ -1,17 +1,21 @@
-"""Turns a function that returns a manifest into an asset."""
+"""Turns a stage into an asset."""
 
 import inspect
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import dagster as dg
 from PIL import Image
 
+from mvrag.common.errors import Failed
 from mvrag.common.images import data_uri
+from mvrag.common.layout import VERSION
 from mvrag.config import Config
 from mvrag.runs.instance import report_url
+from mvrag.runs.steps import Stage, Step
 from mvrag.store import Manifest, Workspace
 
 from .project import Project, user_errors
@@ -19,54 +23,46 @@ from .project import Project, user_errors
 Preview = Callable[[Workspace, Manifest], Image.Image | Mapping[str, Image.Image] | None]
 LISTED_DROPS, LOGGED_DROPS = 50, 3
 ACCELERATOR_POOL = "accelerator"
-STEPS: dict[str, tuple[list[str], Callable[[Config, Workspace], Manifest]]] = {}
-"""Each asset's upstream assets, and its work without Dagster around it, for a dry run."""
+RETRIES, RETRY_SECONDS = 2, 30
+STEPS: dict[str, Step] = {}
 log = logging.getLogger("mvrag.assets")
-_checked_runs: set[str] = set()
 
 
 def stage(
     group: str,
+    reads: Sequence[str] = (),
     *,
     kinds: Sequence[str] = (),
-    after: Sequence[str] = (),
     preview: Preview | None = None,
     accelerated: bool = False,
+    networked: bool = False,
     may_be_empty: bool = False,
-) -> Callable[[Callable[..., Manifest]], dg.AssetsDefinition]:
-    """The function takes the project, then the manifests of its upstream assets, by name.
+) -> Callable[[Callable[[], Stage]], dg.AssetsDefinition]:
+    """`reads` is the asset's lineage: every asset whose manifest it reads under any settings. It can read no other."""
 
-    `after` names upstream assets that it reads only under some settings.
-    """
-
-    def decorate(build: Callable[..., Manifest]) -> dg.AssetsDefinition:
-        name, upstream = build.__name__, list(inspect.signature(build).parameters)[1:]
-
-        def run(project: Project) -> Manifest:
-            return build(project, *map(project.read, upstream))
-
-        STEPS[name] = [*upstream, *after], lambda config, workspace: run(Project(config, workspace))
+    def decorate(function: Callable[[], Stage]) -> dg.AssetsDefinition:
+        name = function.__name__
+        STEPS[name] = step = Step(name, reads, function)
 
         @dg.asset(
             name=name,
-            description=inspect.getdoc(build),
+            description=inspect.getdoc(function),
             group_name=group,
             kinds=set(kinds),
-            deps=[*upstream, *after],
-            required_resource_keys={"project"},
+            deps=reads,
+            code_version=VERSION,
             pool=ACCELERATOR_POOL if accelerated else None,
         )
-        def materialize(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-            project: Project = context.resources.project
+        def materialize(context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]) -> dg.MaterializeResult:
             started = time.monotonic()
-            with user_errors():
+            with user_errors(), _retried(context, project.config) if networked else nullcontext():
                 _check_once(context, project)
-                manifest = run(project)
+                manifest = step.build(project.config, project.workspace)
                 problem = manifest.problem(name, project.config.compute.max_failed_share, may_be_empty)
-                project.workspace.write_manifest(name, manifest, problem)
+                project.workspace.write_manifest(name, manifest, str(problem) if problem else None)
                 _log_result(name, manifest, time.monotonic() - started)
                 if problem:
-                    raise dg.Failure(problem, metadata=_facts(manifest), allow_retries=False)
+                    raise dg.Failure(str(problem), metadata=_facts(manifest), allow_retries=False) from problem
                 pictures = preview(project.workspace, manifest) if preview else None
             metadata = _facts(manifest) | _pictures(pictures)
             metadata["manifest"] = dg.MetadataValue.path(project.workspace.manifest_path(name))
@@ -78,13 +74,28 @@ def stage(
     return decorate
 
 
+@contextmanager
+def _retried(context: dg.AssetExecutionContext, config: Config) -> Iterator[None]:
+    """Only after faults that may pass. A retry policy would also start again after Ctrl-C."""
+    try:
+        yield
+    except (Failed, dg.Failure) as error:
+        fault = error.__cause__ if isinstance(error, dg.Failure) else error
+        if not isinstance(fault, Failed) or context.retry_number >= RETRIES:
+            raise
+        wait = min(RETRY_SECONDS, config.download.max_wait)
+        log.warning("%s Trying again in %g s.", fault, wait)
+        raise dg.RetryRequested(RETRIES, wait) from None
+
+
 def _check_once(context: dg.AssetExecutionContext, project: Project) -> None:
     """For all the assets of the run, before its first one starts."""
-    from mvrag.runs.preflight import check_run
+    from mvrag.runs.preflight import check_run, settled
 
-    if context.run.run_id not in _checked_runs:
-        check_run(project.config, context.job_def.graph.node_names(), project.workspace)
-        _checked_runs.add(context.run.run_id)
+    if not project.checked:
+        project.config, project.checked = settled(project.config, project.workspace), True
+        names = context.job_def.graph.node_names()
+        check_run(project.config, {name: STEPS[name] for name in names if name in STEPS}, project.workspace)
 
 
 def _log_result(name: str, manifest: Manifest, seconds: float) -> None:

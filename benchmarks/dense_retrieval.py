@@ -9,14 +9,16 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+from mvrag.retrieval.index import index_photos
 
 from benchmarks.retrieval_gate import ABSENT
 from mvrag.common.errors import MVRAGError
 from mvrag.common.text import concept_key
 from mvrag.config import ComputeSettings, RetrievalSettings
 from mvrag.evaluation.intervals import bootstrap
-from mvrag.evaluation.scoring.retrieval import RETRIEVERS, TOP, precision_at_5, read_distractors
-from mvrag.retrieval.index import Retriever, index_photos
+from mvrag.evaluation.scoring.retrieval import TOP, precision_at_5, read_distractors
+from mvrag.retrieval.retriever import Retriever
+from mvrag.retrieval.stage import RETRIEVERS
 from mvrag.sources.photos.folder import folder_photos
 from mvrag.store import Facts, Store, Workspace
 

@@ -17,8 +17,9 @@ from PIL import Image, ImageFilter
 from mvrag.common.images import GREY, on_background, read_rgba
 from mvrag.common.seeds import seed_for
 from mvrag.config import ReconstructionSettings, RenderSettings
+from mvrag.reconstruction.builder import NOVEL_VIEWS, novel_cameras
 from mvrag.reconstruction.pictures import to_array, to_image
-from mvrag.reconstruction.reconstructor import NOVEL_VIEWS, Reconstructor, novel_cameras
+from mvrag.reconstruction.reconstructors import Reconstructor
 from mvrag.rendering.cameras import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.store.workmap import core_count

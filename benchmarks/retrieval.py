@@ -20,7 +20,7 @@ from pathlib import Path
 from mvrag.config import RetrievalSettings
 from mvrag.demo.concepts import WORLD_SIZE, invented_word
 from mvrag.retrieval.bm25 import BM25Index, build_index
-from mvrag.retrieval.index import CANDIDATES
+from mvrag.retrieval.retriever import CANDIDATES
 
 TOP, QUERIES = 4, 1000
 Search = Callable[[str], object]

@@ -11,8 +11,9 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from mvrag.common.images import GREY, on_background
-from mvrag.evaluation.pictures import four_views, photos_of
+from mvrag.evaluation.pictures import photos_of
 from mvrag.store import Workspace
+from mvrag.views import four_views
 
 HEADINGS = "Retrieved photos", "MV-RAG", "Text only", "Truth (never seen)"
 CELL, GAP, LINE, NAME_WIDTH = 64, 10, 24, 110

@@ -16,11 +16,10 @@ import torch
 from mvrag.common.images import GREY, on_background
 from mvrag.config.loading import load_config
 from mvrag.curation.shards import SHARD
-from mvrag.evaluation.pictures import four_views
 from mvrag.generation.sampling import reference_image
 from mvrag.store import Workspace
 from mvrag.store.workspace import model_source
-from mvrag.views import read_cameras
+from mvrag.views import four_views, read_cameras
 from mvrag_model import MVRAGPipeline
 from mvrag_model.training import train_adapter
 

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from mvrag.common.errors import MVRAGError
-from mvrag_model.cameras import orbit_camera
+from mvrag.common.images import read_rgba
+from mvrag_model.cameras import VIEW_COUNT, orbit_camera
 
 CAMERAS_FILE = "cameras.json"
 
@@ -51,6 +53,19 @@ def write_cameras(folder: Path, cameras: Sequence[Camera], front_azimuth: float 
         for index, camera in enumerate(cameras)
     ]
     (folder / CAMERAS_FILE).write_text(json.dumps({"front_azimuth": front_azimuth, **facts, "views": views}))
+
+
+def write_views(
+    folder: Path, images: Sequence[Image.Image], cameras: Sequence[Camera], front: float, **facts: Any
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, image in enumerate(images):
+        image.save(view_path(folder, index), compress_level=3)
+    write_cameras(folder, cameras, front, **facts)
+
+
+def four_views(folder: Path) -> list[Image.Image]:
+    return [read_rgba(view_path(folder, index)) for index in range(VIEW_COUNT)]
 
 
 def read_cameras(folder: Path) -> tuple[list[Camera], float]:

@@ -12,7 +12,7 @@ defs = dg.Definitions(
     jobs=JOBS,
     schedules=[weekly_retraining],
     sensors=[new_files],
-    resources={"project": assets.project_resource},
+    resources={"project": assets.ProjectResource.configure_at_launch()},
     # Each asset spreads its own items over the cores, and one process loads torch once.
     executor=dg.in_process_executor,
 )

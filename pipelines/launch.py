@@ -8,13 +8,16 @@ import dagster as dg
 
 from mvrag.common.errors import MVRAGError
 from mvrag.config import Config
-from mvrag.runs.dry_run import Step
+from mvrag.runs.steps import Step
 from mvrag.store import Workspace
 
 from . import assets
 from .definitions import defs
 from .history import database_error, open_instance
 from .jobs import LAST
+from .ui import serve
+
+__all__ = ["materialize", "planned_assets", "serve"]
 
 log = logging.getLogger("mvrag.launch")
 
@@ -31,10 +34,8 @@ def _selection(names: Sequence[str]) -> Set[dg.AssetKey]:
 
 
 def planned_assets(names: Sequence[str]) -> dict[str, Step]:
-    """These assets and what they need, upstream first."""
-    selected = _selection(names)
-    ordered = [key.to_user_string() for key in defs.resolve_asset_graph().toposorted_asset_keys if key in selected]
-    return {name: Step(*assets.stage.STEPS[name]) for name in ordered}
+    """These assets and what they need."""
+    return {key.to_user_string(): assets.stage.STEPS[key.to_user_string()] for key in sorted(_selection(names))}
 
 
 def materialize(names: Sequence[str], config: Config, workspace: Workspace, job: str = "full_pipeline") -> None:

@@ -7,7 +7,7 @@ import zipfile
 import httpx2
 import pytest
 
-from mvrag.runs.layout import PROJECT_ROOT
+from mvrag.common.layout import PROJECT_ROOT
 from tests.support.site import BIN, Site, answers, free_port, wait_for
 
 

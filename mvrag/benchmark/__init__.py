@@ -1,0 +1,1 @@
+"""The cases that are held out of training, and evaluated."""

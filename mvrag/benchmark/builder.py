@@ -18,8 +18,7 @@ from mvrag.sources.photos.captioning import caption_photos
 from mvrag.sources.photos.classes import by_concept
 from mvrag.sources.photos.commons import commons_photos
 from mvrag.sources.photos.llm_judge import judging_model
-from mvrag.store import Item, Job, Store
-from mvrag.store.cache import if_materialized
+from mvrag.store import Item, Job, Manifest, Object, Photo, Store
 from mvrag_model.files import temporary_name
 
 INSTRUCTIONS = """\
@@ -44,7 +43,8 @@ class _Propose(AskingTask):
 
 
 def _trained_names(store: Store) -> set[str]:
-    objects, classes = if_materialized(store, "objects"), if_materialized(store, "image_classes")
+    objects: Manifest[Object] = store.read("objects", if_any=True)
+    classes: Manifest[Photo] = store.read("image_classes", if_any=True)
     names = [item.facts["caption"] for item in objects.items] + [item.facts["concept"] for item in classes.items]
     return {concept_key(name) for name in set(names)}
 
@@ -57,7 +57,7 @@ class Builder:
     def __post_init__(self) -> None:
         self.trained = _trained_names(self.store)
         self.tried: dict[str, str] = {}
-        self.found: dict[str, list[Item]] = {}
+        self.found: dict[str, list[Item[Photo]]] = {}
 
     def add(self, names: Collection[str], limit: int) -> None:
         """Looks for the photos of these names, until `limit` concepts have enough."""
@@ -97,7 +97,7 @@ class Builder:
         """A folder for each concept, with prompts, captions and credits in metadata.jsonl."""
         if not self.found:
             raise MVRAGError(f"None of the {len(self.tried)} names has {MIN_PHOTOS} photos on Commons. Try others.")
-        settings = self.config.corpus.captioning.model_copy(update={"photos": "all"})
+        settings = self.config.corpus.captioning.changed(photos="all")
         photos = caption_photos(self.store, settings, [photo for group in self.found.values() for photo in group])
         if failed := next((photo for photo in photos if not photo.usable), None):
             raise MVRAGError(f"No caption for {failed.id}: {failed.reason} Run again: the other captions are kept.")
@@ -106,7 +106,7 @@ class Builder:
             name = f"{folder_name(facts['concept'])}/{index:04}{Path(facts['file']).suffix}"
             (fresh / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.store.workspace.root / facts["file"], fresh / name)
-            credit = {field: facts[field] for field in ("author", "licence", "url")}
+            credit = {"author": facts["author"], "licence": facts["licence"], "url": facts["url"]}
             captioner = None if settings.backend == "none" else settings.model
             records.append(
                 {"file_name": name, "prompt": facts["concept"], "text": facts["caption"], "captioned_by": captioner}

@@ -1,23 +1,38 @@
-"""The cases that a model is evaluated on.
+"""The cases that a model is evaluated on."""
 
-A case has a `caption` (its prompt), a `split` (unseen or known), `photos` to score against, which are never
-references, and `true_views` where the concept has a 3D object. Its `pool` holds its own references, or is None
-where they are retrieved from the corpus. `unrelated` photos are of other concepts, for the controls.
-"""
-
+import posixpath
 from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
+from typing import Literal
 
-from mvrag.benchmark.files import Concept, download_benchmark, read_benchmark
+from mvrag.benchmark.files import DownloadDataset, GivenConcept, download_benchmark, read_benchmark
 from mvrag.common.errors import MVRAGError
 from mvrag.common.seeds import digest, fraction_for
 from mvrag.common.text import concept_key
 from mvrag.config import Config
 from mvrag.config.evaluation import OOD_EVAL
+from mvrag.sources.files import list_files
 from mvrag.sources.photos.classes import by_concept
-from mvrag.store import Facts, Item, Job, Manifest, Store, Task
+from mvrag.sources.photos.files import as_photo
+from mvrag.store import (
+    Case,
+    Cost,
+    Item,
+    Job,
+    Manifest,
+    Needs,
+    Photo,
+    Render,
+    Size,
+    Store,
+    Summary,
+    Survey,
+    Task,
+    Work,
+    rejection,
+)
 
 MAX_SCORED_PHOTOS = 8
 MAX_POOL = 24
@@ -31,35 +46,46 @@ class HeldOut:
     contents: frozenset[str]
 
     @classmethod
-    def of(cls, benchmark: Manifest) -> "HeldOut":
+    def of(cls, benchmark: Manifest[Case]) -> "HeldOut":
         unseen = [case for case in benchmark.items if case.facts["split"] == "unseen"]
         names = {name for case in unseen for name in (case.id, concept_key(case.facts["caption"]))}
         photos = scored_photos(benchmark) + [photo for case in unseen for photo in case.facts["pool"] or []]
-        objects = {case.facts["object_content"] for case in unseen} - {None}
+        objects = {content for case in unseen if (content := case.facts["object_content"])}
         return cls(frozenset(names), frozenset({photo["key"] for photo in photos} | objects))
 
     def has(self, name: str, content: str) -> bool:
         return content in self.contents or concept_key(name) in self.concepts
 
 
-def scored_photos(benchmark: Manifest) -> list[Facts]:
+def scored_photos(benchmark: Manifest[Case]) -> list[Photo]:
     return [photo for case in benchmark.items for photo in case.facts["photos"]]
 
 
-class _Register(Task):
+class _Register(Task[Case]):
     """Stores nothing but the fact that the case has been seen, so that a changed case counts as computed."""
 
     stage = "benchmark"
     runs_on = "one_process"
 
-    def compute(self, source: None, out: object) -> Facts:
+    def compute(self, source: None, out: object) -> Case:
         return {}
 
 
-def choose_cases(store: Store, config: Config, renders: Manifest, corpus: Manifest) -> Manifest:
+def benchmark_needs(config: Config, survey: Survey) -> Needs:
+    settings = config.benchmark
+    count = settings.max_cases + settings.known_cases
+    if settings.folder:
+        count = len(set(map(posixpath.dirname, list_files(settings.folder, "benchmark"))))
+    elif settings.dataset:
+        yield Work(DownloadDataset.stage, 1, Cost(download=1000, disk=1000, requests=2000))
+    yield from (Size(count), Work(_Register.stage, count, Cost(), "case"))
+
+
+def choose_cases(store: Store, config: Config, corpus: Manifest[Photo]) -> Manifest[Case]:
+    renders: Manifest[Render] = store.read("renders", if_any=True)
     settings, in_corpus = config.benchmark, by_concept(corpus.items)
     objects = {concept_key(item.facts["caption"]): item for item in reversed(renders.items)}
-    facts: Facts = {"source": "A held-out share of the data", "references": "corpus", "is_ood_eval": False}
+    facts: Summary = {"source": "A held-out share of the data", "references": "corpus", "is_ood_eval": False}
     dropped: list[Item] = []
     folder = settings.folder
     if folder:
@@ -80,16 +106,18 @@ def choose_cases(store: Store, config: Config, renders: Manifest, corpus: Manife
         Job(name, [case["caption"], case["split"], [p["key"] for p in case["photos"]], case["true_views"]])
         for name, case in cases.items()
     )
-    rows = [item.with_facts(**cases[item.id], unrelated=unrelated(item.id)) for item in store.map(_Register(), jobs)]
+    rows = [
+        item.with_facts({**cases[item.id], "unrelated": unrelated(item.id)}) for item in store.map(_Register(), jobs)
+    ]
     return Manifest(rows + dropped, facts)
 
 
 def _given_cases(
-    config: Config, concepts: dict[str, Concept], own: bool, objects: dict[str, Item]
-) -> tuple[dict[str, Facts], list[Item]]:
+    config: Config, concepts: dict[str, GivenConcept], own: bool, objects: dict[str, Item[Render]]
+) -> tuple[dict[str, Case], list[Item]]:
     """The given prompts as the unseen cases, and a seeded sample of the objects as the known ones."""
     settings = config.benchmark
-    cases: dict[str, Facts] = {}
+    cases: dict[str, Case] = {}
     left_out = []
     for name in sorted(concepts, key=lambda name: fraction_for(config.seed, "benchmark", name)):
         concept = concepts[name]
@@ -104,7 +132,7 @@ def _given_cases(
             if own and concept.photos:
                 cases[name]["pool"] = _photos(concept.photos[half:][:MAX_POOL])
             continue
-        left_out.append(Item(name, "", "rejected", reason=reason))
+        left_out.append(rejection(name, reason))
     if not cases:
         raise MVRAGError(
             f"Each prompt of the benchmark has only one photo, such as {left_out[0].id!r}. Put each prompt's photos "
@@ -118,7 +146,9 @@ def _given_cases(
     }, left_out
 
 
-def _held_out_cases(config: Config, in_corpus: dict[str, list[Item]], objects: dict[str, Item]) -> dict[str, Facts]:
+def _held_out_cases(
+    config: Config, in_corpus: dict[str, list[Item[Photo]]], objects: dict[str, Item[Render]]
+) -> dict[str, Case]:
     settings = config.benchmark
     photos = {name: group for name, group in in_corpus.items() if len(group) >= 2}
     draws = {name: fraction_for(config.seed, "benchmark", name) for name in photos.keys() | objects.keys()}
@@ -131,37 +161,39 @@ def _held_out_cases(config: Config, in_corpus: dict[str, list[Item]], objects: d
         unseen.insert(0, order[0])
     known = [name for name in order if name not in unseen][: settings.known_cases]
 
-    def case(split: str, name: str) -> Facts:
+    def case(split: Literal["unseen", "known"], name: str) -> Case:
         group, render = photos.get(name, []), objects.get(name)
         caption = render.facts["caption"] if render else group[0].facts["concept"]
         # The other half stays in the corpus, to be retrieved.
         return _case(caption, split, group[: len(group) // 2], render)
 
-    return {
-        name: case(split, name) for split, names in (("unseen", unseen), ("known", known)) for name in sorted(names)
+    return {name: case("unseen", name) for name in sorted(unseen)} | {
+        name: case("known", name) for name in sorted(known)
     }
 
 
-def _photos(items: list[Item]) -> list[Facts]:
-    return [{"id": photo.id, "key": photo.key, **photo.facts} for photo in items]
+def _photos(items: list[Item[Photo]]) -> list[Photo]:
+    return list(map(as_photo, items))
 
 
-def _case(caption: str, split: str, photos: list[Item], render: Item | None) -> Facts:
+def _case(
+    caption: str, split: Literal["unseen", "known"], photos: list[Item[Photo]], render: Item[Render] | None
+) -> Case:
     return {
         "caption": caption,
         "split": split,
         "photos": _photos(photos[:MAX_SCORED_PHOTOS]),
         "pool": None,
-        "true_views": render and render.key,
-        "object_content": render and render.facts["content"],
+        "true_views": render.key if render else None,
+        "object_content": render.facts["content"] if render else None,
     }
 
 
-def _unrelated_photos(in_corpus: dict[str, list[Item]], count: int) -> Callable[[str], list[Facts]]:
+def _unrelated_photos(in_corpus: dict[str, list[Item[Photo]]], count: int) -> Callable[[str], list[Photo]]:
     """From the concepts that follow a case on a ring of digests, so that no case depends on another."""
     ring = sorted((digest(name), name) for name in in_corpus)
 
-    def of(case: str) -> list[Facts]:
+    def of(case: str) -> list[Photo]:
         start = bisect(ring, (digest("unrelated", case), ""))
         others = (ring[(start + step) % len(ring)][1] for step in range(len(ring)))
         # A concept's second half is never held out.

@@ -12,14 +12,14 @@ from typing import Any
 from mvrag.benchmark.view_folders import import_views, prompt_of
 from mvrag.common.errors import MVRAGError, Rejected
 from mvrag.common.images import IMAGE_SUFFIXES, load_image
+from mvrag.common.seeds import file_digest
 from mvrag.common.text import concept_key, words_of
 from mvrag.config import DownloadSettings
 from mvrag.remote.download import LIST_MEGABYTES, Downloader, DownloadTask, required
-from mvrag.sources.captions import name_caption, written_captions
+from mvrag.sources.captions import name_caption, written_facts
 from mvrag.sources.files import list_files, scan, suffix_of
 from mvrag.sources.photos.folder import folder_photos
-from mvrag.store import Facts, Item, Job, Store, Task
-from mvrag.store.cache import file_digest
+from mvrag.store import Facts, Item, Job, Photo, Store, Task
 from mvrag.views import CAMERAS_FILE
 from mvrag_model.files import temporary_name
 
@@ -32,15 +32,15 @@ FILES = "files"
 
 
 @dataclass
-class Concept:
+class GivenConcept:
     prompt: str
-    photos: list[Item] = field(default_factory=list)
+    photos: list[Item[Photo]] = field(default_factory=list)
     """Distinct, in an order that depends on their content alone."""
     true_views: str | None = None
 
 
 @dataclass
-class _DownloadDataset(DownloadTask):
+class DownloadDataset(DownloadTask):
     connections: int
     stage = "benchmark_files"
     resumes = True
@@ -89,7 +89,7 @@ def _stays_inside(name: str) -> bool:
 
 def download_benchmark(store: Store, settings: DownloadSettings, dataset: str) -> tuple[Path, str]:
     """The data set's folder, and its revision."""
-    task = _DownloadDataset(Downloader(settings), store.compute.connections)
+    task = DownloadDataset(Downloader(settings), store.compute.connections)
     try:
         [item] = required(store.map(task, [Job(dataset, dataset, dataset)]))
     except MVRAGError as error:
@@ -108,23 +108,23 @@ def _no_layout(what: str, names: list[str]) -> str:
     )
 
 
-def read_benchmark(store: Store, folder: Path, elevation: float) -> tuple[dict[str, Concept], list[Item]]:
+def read_benchmark(store: Store, folder: Path, elevation: float) -> tuple[dict[str, GivenConcept], list[Item]]:
     """The concepts by their keys, and a row for each file that cannot be used."""
     names = list_files(folder, "benchmark")
     rendered = sorted({posixpath.dirname(name) for name in names if posixpath.basename(name) == CAMERAS_FILE})
-    concepts: dict[str, Concept] = {}
+    concepts: dict[str, GivenConcept] = {}
     views = import_views(store, {name: folder / name for name in rendered}, elevation)
     for item in views:
         if item.usable:
             prompt = prompt_of(folder / item.id)
-            concepts[concept_key(prompt)] = Concept(prompt, true_views=item.key)
-    rows: list[Item] = []
+            concepts[concept_key(prompt)] = GivenConcept(prompt, true_views=item.key)
+    rows: list[Item[Photo]] = []
     if any(suffix_of(name) in IMAGE_SUFFIXES for name in names):
         rows = _loose_photos(store, folder, names, rendered)
     elif tables := [name for name in names if suffix_of(name) == ".parquet"]:
         rows = _packed_photos(store, folder, tables)
     for photo in sorted((row for row in rows if row.usable), key=lambda row: row.key):
-        concept = concepts.setdefault(concept_key(photo.facts["concept"]), Concept(photo.facts["prompt"]))
+        concept = concepts.setdefault(concept_key(photo.facts["concept"]), GivenConcept(photo.facts["prompt"]))
         if not concept.photos or concept.photos[-1].key != photo.key:
             concept.photos.append(photo)
     dropped = [row for row in views + rows if not row.usable]
@@ -135,24 +135,27 @@ def read_benchmark(store: Store, folder: Path, elevation: float) -> tuple[dict[s
     return concepts, dropped
 
 
-def _loose_photos(store: Store, folder: Path, names: list[str], rendered: list[str]) -> list[Item]:
+def _loose_photos(store: Store, folder: Path, names: list[str], rendered: list[str]) -> list[Item[Photo]]:
     def is_photo(item: Item) -> bool:
         return not (posixpath.dirname(item.id) in rendered and posixpath.basename(item.id).startswith("view_"))
 
-    rows = list(filter(is_photo, folder_photos(store.workspace, folder, store)))
-    written = written_captions(folder, names, [row.id for row in rows], PROMPT_COLUMNS) if rows else {}
+    rows = list(filter(is_photo, folder_photos(store, folder)))
+    found = written_facts(folder, names, [row.id for row in rows], PROMPT_COLUMNS) if rows else {}
+    written = {name: facts.get("caption") for name, facts in found.items()}
     neighbours = defaultdict(list)
     for row in rows:
         neighbours[_concept_folder(row.id)].append(written.get(row.id))
 
-    def named(row: Item) -> Item:
+    def named(row: Item[Photo]) -> Item[Photo]:
         within = _concept_folder(row.id)
         if not within:
             prompt = written.get(row.id) or name_caption(folder, posixpath.basename(row.id), with_folder=False)
-            return row.with_facts(concept=prompt, prompt=prompt)
+            return row.with_facts({"concept": prompt, "prompt": prompt})
         # Texts that differ from photo to photo are captions, and one that they share is the prompt.
         texts, name = neighbours[within], words_of(posixpath.basename(within))
-        return row.with_facts(concept=name, prompt=(len(texts) > 1 and len(set(texts)) == 1 and texts[0]) or name)
+        return row.with_facts(
+            {"concept": name, "prompt": (len(texts) > 1 and len(set(texts)) == 1 and texts[0]) or name}
+        )
 
     return [named(row) for row in rows]
 
@@ -226,7 +229,7 @@ def _parquet_photos(path: Path) -> Iterator[tuple[int, str, str, bytes]]:
         raise Rejected(f"{path.name} is not a whole parquet file. Download it again.") from error
 
 
-def _packed_photos(store: Store, folder: Path, tables: list[str]) -> list[Item]:
+def _packed_photos(store: Store, folder: Path, tables: list[str]) -> list[Item[Photo]]:
     files = scan(store.workspace, "benchmark", folder, tables, lambda path: (file_digest(path), []))
     rows = [file for file in files if not file.usable]
     for table in store.map(_Unpack(), (Job(file.id, file.key, folder / file.id) for file in files if file.usable)):
@@ -238,5 +241,7 @@ def _packed_photos(store: Store, folder: Path, tables: list[str]) -> list[Item]:
                 rows.append(replace(row, key="").rejected(photo["problem"]))
                 continue
             names = {"concept": photo["prompt"], "prompt": photo["prompt"], "caption": photo["caption"]}
-            rows.append(replace(row, key=photo["key"]).with_facts(file=f"store/{table.key}/{photo['name']}", **names))
+            rows.append(
+                replace(row, key=photo["key"]).with_facts({"file": f"store/{table.key}/{photo['name']}", **names})
+            )
     return rows

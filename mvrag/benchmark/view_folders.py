@@ -12,12 +12,11 @@ from PIL import Image
 
 from mvrag.common.errors import MVRAGError, Rejected
 from mvrag.common.images import IMAGE_SUFFIXES, load_image, read_rgba
-from mvrag.common.seeds import digest
+from mvrag.common.seeds import digest, file_digest
 from mvrag.common.text import concept_key, words_of
 from mvrag.sources.files import list_files, suffix_of
-from mvrag.store import Facts, Item, Job, Manifest, Store, Task
-from mvrag.store.cache import file_digest
-from mvrag.views import CAMERAS_FILE, Camera, read_cameras, view_path, write_cameras
+from mvrag.store import Case, Facts, Item, Job, Manifest, Result, Store, Task, rejection
+from mvrag.views import CAMERAS_FILE, Camera, read_cameras, view_path, write_views
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_azimuths
 
 # For views that come without cameras: the rig that LGM expects.
@@ -99,9 +98,7 @@ class _Import(Task):
                 cameras, front = read_cameras(source)
             except MVRAGError as error:
                 raise Rejected(str(error)) from error
-        for index, view in enumerate(views):
-            view.save(view_path(out, index), compress_level=1)
-        write_cameras(out, cameras[:VIEW_COUNT], front)
+        write_views(out, views, cameras[:VIEW_COUNT], front)
         return {}
 
 
@@ -116,7 +113,7 @@ def method_name(folder: Path) -> str:
     return concept_key(folder.name).replace(" ", "_") or "views"
 
 
-def import_method(store: Store, folder: Path, benchmark: Manifest, elevation: float) -> list[Item]:
+def import_method(store: Store, folder: Path, benchmark: Manifest[Case], elevation: float) -> list[Item[Result]]:
     """A row for each set of views under `folder`, with its `case`. A case may have several."""
     known = {concept_key(case.facts["caption"]): case.id for case in benchmark.items}
     known |= {concept_key(folder_name(case.id)): case.id for case in benchmark.items}
@@ -142,8 +139,6 @@ def import_method(store: Store, folder: Path, benchmark: Manifest, elevation: fl
             f"Give a folder of four views for each prompt, named like {benchmark.items[0].facts['caption']!r}."
         )
     rows = import_views(store, {name: folder / name for name, case in cases.items() if case}, elevation)
-    return [row.with_facts(case=cases[row.id]) for row in rows] + [
-        Item(name or ".", "", "rejected", reason="Its name is no prompt of the benchmark.")
-        for name, case in cases.items()
-        if not case
+    return [row.with_facts({"case": cases[row.id]}) for row in rows] + [
+        rejection(name or ".", "Its name is no prompt of the benchmark.") for name, case in cases.items() if not case
     ]

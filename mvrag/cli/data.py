@@ -7,13 +7,13 @@ from typing import Annotated
 
 from typer import Argument, Typer
 
-from mvrag.cli.options import AsJson, Workdir
+from mvrag.cli.options import AsJson, Workdir, command
 from mvrag.common.errors import MVRAGError
 
 commands = Typer()
 
 
-@commands.command()
+@command(commands)
 def credits(
     path: Annotated[Path | None, Argument(metavar="[CHECKPOINT|WORKDIR]", help="Default: the work folder.")] = None,
     workdir: Workdir = None,
@@ -22,14 +22,14 @@ def credits(
     """List the author and licence of everything that a model was trained on, as CSV."""
     from mvrag.common.spreadsheets import write_csv
     from mvrag.store import Workspace
-    from mvrag.store.workspace import MARKER, default_workdir
+    from mvrag.store.workspace import MARKER
     from mvrag.training.credits import COLUMNS, read_credits
     from mvrag.training.stages import trained_model
 
     if path and workdir:
         raise MVRAGError("Give a checkpoint or --workdir, not both.")
     if path is None or (path / MARKER).exists():
-        workspace = Workspace(path or workdir or default_workdir())
+        workspace = Workspace(path or workdir)
         if (model := trained_model(workspace)) is None:
             raise MVRAGError(f"{workspace.root} has trained no model yet. Run `mvrag run training_run` first.")
         path = Path(model)

@@ -4,15 +4,13 @@ import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from mvrag.cli.options import AsJson, Assignments, Workdir
-from mvrag.cli.pipeline import open_workspace
+from mvrag.cli.options import AsJson, Given, Workdir, command, open_workspace
 
 if TYPE_CHECKING:
-    from mvrag.config import Config
     from mvrag.evaluation.report.tables import Table
 
 commands = Typer()
@@ -21,15 +19,6 @@ ratings_commands = Typer(help="Run the paper's user study.", no_args_is_help=Tru
 commands.add_typer(benchmark_commands, name="benchmark")
 commands.add_typer(ratings_commands, name="ratings")
 log = logging.getLogger(__name__)
-
-ConfigFile = Annotated[Path | None, Option(metavar="FILE", help="[default: MVRAG_CONFIG, or ./mvrag.yaml]")]
-
-
-def _settings(file: Path | None, flags: dict[str, Any], assignments: Sequence[str] | None) -> "Config":
-    from mvrag.config.loading import default_config_file, load_config, parse_assignments
-
-    given = {name: value for name, value in flags.items() if value}
-    return load_config(file or default_config_file(), given | parse_assignments(assignments or []))
 
 
 def _print(tables: Sequence["Table"], as_json: bool) -> None:
@@ -51,8 +40,9 @@ def _print(tables: Sequence["Table"], as_json: bool) -> None:
         print(f"Not computed: {', '.join(names)}. {reason}")
 
 
-@commands.command()
+@command(commands)
 def evaluate(
+    given: Given,
     model: Annotated[str | None, Option(metavar="ID|PATH|starter", help="[default: the last training run]")] = None,
     benchmark: Annotated[Path | None, Option(metavar="DIR", help="Photos to score against.")] = None,
     studies: Annotated[
@@ -60,67 +50,62 @@ def evaluate(
     ] = None,
     views: Annotated[list[Path] | None, Option(metavar="DIR", help="Another method's views. Repeatable.")] = None,
     profile: Annotated[str | None, Option(help="[default: mvrag.yaml's, or demo]")] = None,
-    config: ConfigFile = None,
     workdir: Workdir = None,
-    assignments: Assignments = None,
 ) -> None:
     """Run the evaluate job, which does not train the model again, and print the report's path."""
-    from mvrag.runs.layout import launcher
-    from mvrag.store import Workspace
-    from mvrag.store.workspace import default_workdir
+    from mvrag.runs.launching import launcher
 
     flags = {
         "profile": profile,
         "evaluation.checkpoint": str(Path(model).resolve()) if model and Path(model).exists() else model,
-        "benchmark.folder": benchmark and str(benchmark),
+        "benchmark.folder": benchmark,
         "evaluation.studies": studies,
-        "evaluation.views": [str(folder) for folder in views or []],
+        "evaluation.views": views,
     }
-    settings, workspace = _settings(config, flags, assignments), Workspace.create(workdir or default_workdir())
+    settings, workspace = given.load(flags), open_workspace(workdir, create=True)
     if not settings.evaluation.checkpoint:
         workspace.read_manifest("training_run")
     launcher().materialize([], settings, workspace, "evaluate")
-    print(workspace.root / workspace.headers()["eval_report"]["facts"]["report"])
+    print(workspace.root / workspace.summary("eval_report")["report"])
 
 
-@commands.command()
+@command(commands)
 def score(
+    given: Given,
     views: Annotated[Path, Argument(metavar="VIEWS_DIR", help="A folder of four views for each prompt.")],
     benchmark: Annotated[Path, Option(metavar="DIR", help="Photos or true views of each prompt, or a work folder.")],
     in_3d: Annotated[bool, Option("--3d", help="Also reconstruct, and score 18 novel views.")] = False,
     profile: Annotated[
         str | None, Option(help="[default: mvrag.yaml's; or finetune, and demo for views under 256 px]")
     ] = None,
-    config: ConfigFile = None,
-    assignments: Assignments = None,
     as_json: AsJson = False,
 ) -> None:
     """Score any method's views, beside the trivial baselines."""
     from platformdirs import user_cache_path
 
     from mvrag.benchmark.cases import choose_cases
-    from mvrag.config.loading import default_config_file
     from mvrag.evaluation.outside import score_folder, suitable_profile
     from mvrag.store import Manifest, Store, Workspace
     from mvrag.store.workspace import MARKER
 
     views = views.expanduser().resolve()
-    profile = profile or (None if config or default_config_file() else suitable_profile(views))
-    flags = {"profile": profile, "evaluation.studies": ["metrics"], "benchmark.folder": str(benchmark)}
+    flags = {"profile": profile, "evaluation.studies": ["metrics"], "benchmark.folder": benchmark}
     # Nothing is retrieved, so every photo can be scored against.
-    settings = _settings(config, flags | {"benchmark.references": "corpus", "benchmark.max_cases": 10**6}, assignments)
+    settings = given.load(
+        flags | {"benchmark.references": "corpus", "benchmark.max_cases": 10**6}, suitable_profile(views)
+    )
     is_workdir = (benchmark / MARKER).exists()
     workspace = Workspace.create(benchmark if is_workdir else user_cache_path("mvrag") / "scores")
-    store, none = Store(workspace, settings.compute), Manifest([])
+    store = Store(workspace, settings.compute)
     with workspace.exclusive():
-        cases = workspace.read_manifest("benchmark") if is_workdir else choose_cases(store, settings, none, none)
+        cases = workspace.read_manifest("benchmark") if is_workdir else choose_cases(store, settings, Manifest([]))
         tables, dropped = score_folder(store, settings, views, cases, in_3d)
     for row in cases.dropped + dropped:
         log.warning("Left out %s: %s", row.id, row.reason)
     _print(tables, as_json)
 
 
-@commands.command()
+@command(commands)
 def report(
     source: Annotated[Path, Argument(metavar="REPORT|WORKDIR", help="A report's folder, or a work folder.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder.")],
@@ -132,24 +117,22 @@ def report(
     print(rebuild(source, out, compare_with))
 
 
-@benchmark_commands.command()
+@command(benchmark_commands)
 def build(
+    given: Given,
     out: Annotated[Path, Argument(metavar="DIR", help="A new folder.")],
     count: Annotated[int, Option(min=1, max=5000, help="Most concepts.")] = 196,
     topic: Annotated[str | None, Option(help="What kinds of object the LLM is to name.")] = None,
     names: Annotated[
         list[str] | None, Option("--name", help="Your own name, in place of the LLM's. Repeatable.")
     ] = None,
-    config: ConfigFile = None,
     workdir: Workdir = None,
-    assignments: Assignments = None,
 ) -> None:
     """Make a benchmark of rare objects: names from an LLM, photos from Wikimedia Commons, and captions."""
     from mvrag.benchmark.builder import TOPIC, build_benchmark
-    from mvrag.store import Store, Workspace
-    from mvrag.store.workspace import default_workdir
+    from mvrag.store import Store
 
-    settings, workspace = _settings(config, {}, assignments), Workspace.create(workdir or default_workdir())
+    settings, workspace = given.load(), open_workspace(workdir, create=True)
     if settings.corpus.captioning.backend == "none":
         log.info("Captions will be Commons' titles. For a model's, set corpus.captioning.backend.")
     with workspace.exclusive():
@@ -158,7 +141,7 @@ def build(
     print(out)
 
 
-@benchmark_commands.command("export")
+@command(benchmark_commands, "export")
 def export_benchmark(
     out: Annotated[Path, Argument(metavar="DIR", help="A new folder.")], workdir: Workdir = None
 ) -> None:
@@ -169,7 +152,7 @@ def export_benchmark(
     print(out)
 
 
-@ratings_commands.command("export")
+@command(ratings_commands, "export")
 def export_ratings(
     out: Annotated[Path, Argument(metavar="FILE.html")],
     methods: Annotated[
@@ -186,7 +169,7 @@ def export_ratings(
     print(out)
 
 
-@ratings_commands.command("import")
+@command(ratings_commands, "import")
 def import_ratings(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="The files that the raters saved.")],
     workdir: Workdir = None,

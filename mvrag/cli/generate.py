@@ -6,16 +6,16 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from mvrag.cli.options import Count, MinCoverage, Photos
-from mvrag.cli.pipeline import open_workspace
+from mvrag.cli.options import Count, Given, MinCoverage, Photos, command, open_workspace
 from mvrag.cli.tools import open_library
 from mvrag.common.errors import MVRAGError
 
 commands = Typer()
 
 
-@commands.command()
+@command(commands)
 def generate(
+    given: Given,
     prompts: Annotated[list[str] | None, Argument(metavar="PROMPT...")] = None,
     photos: Photos = None,
     workdir: Annotated[Path | None, Option(metavar="DIR", help="Use this work folder's index and model.")] = None,
@@ -39,7 +39,7 @@ def generate(
     steps: Annotated[int | None, Option(min=1, help="[default: the model's]")] = None,
     probe_steps: Annotated[int | None, Option(min=1, help="[default: the model's]")] = None,
     guidance: Annotated[float | None, Option(min=0, help="[default: the model's]")] = None,
-    elevation: Annotated[float, Option(min=-90, max=90, help="In degrees.")] = 15.0,
+    elevation: Annotated[float | None, Option(min=-90, max=90, help="In degrees.  [default: 15]")] = None,
     azimuth: Annotated[float, Option(help="Of the first view, in degrees.")] = 0.0,
     negative_prompt: str = "",
     fast: Annotated[bool, Option("--fast", help="Fewer steps, at some cost in accuracy.")] = False,
@@ -48,38 +48,43 @@ def generate(
     again: Annotated[Path | None, Option(metavar="RECORD", help="Reproduce the result of this record.json.")] = None,
 ) -> None:
     """Generate four views of each prompt from retrieved or given photos."""
-    from mvrag.config import GenerationSettings
-    from mvrag.generation.results import Recipe, produce
-    from mvrag.retrieval.references import choose_references
+    from mvrag.generation.results import RecordedGeneration, produce
+    from mvrag.retrieval.library import choose_references
     from mvrag.training.stages import trained_model
     from mvrag_model.sources import DEFAULT_MODEL
 
+    sampling = {
+        "steps": steps,
+        "probe_steps": probe_steps,
+        "guidance": guidance,
+        "alpha": alpha,
+        "elevation": elevation,
+    }
+    flags = {f"generation.{name}": value for name, value in sampling.items()}
+    config = given.load(flags | {"retrieval.references": count, "retrieval.min_coverage": min_coverage}, start={})
     if again:
         if prompts:
             raise MVRAGError("--again takes its prompt from the record. Leave out the prompt.")
-        recipes = [Recipe.read(again)]
+        wanted = [RecordedGeneration.read(again)]
     elif not prompts or not all(prompt.strip() for prompt in prompts):
         raise MVRAGError('Give a prompt, as in: mvrag generate "Cadillac 341" --photos DIR')
     else:
-        library = open_library(photos, workdir, count, min_coverage) if photos or workdir else None
+        library = open_library(photos, workdir, config) if photos or workdir else None
         source = model or (workdir and trained_model(open_workspace(workdir))) or DEFAULT_MODEL
-        sampling = GenerationSettings(
-            steps=steps, probe_steps=probe_steps, guidance=guidance, alpha=alpha, elevation=elevation
-        )
         chosen = [choose_references(prompt, library, pinned or [], exclude or []) for prompt in prompts]
-        recipes = [
-            Recipe(
+        wanted = [
+            RecordedGeneration(
                 prompt=prompt,
                 references=references,
                 seed=seed,
                 model=source,
-                sampling=sampling,
+                sampling=config.generation,
                 azimuth=azimuth,
                 negative_prompt=negative_prompt,
                 fast=fast,
             )
             for prompt, references in zip(prompts, chosen, strict=True)
-            for seed in seeds or [secrets.randbits(31)]
+            for seed in seeds or [config.seed if "seed" in config.model_fields_set else secrets.randbits(31)]
         ]
-    for folder in produce(recipes, out, device=device, batch_size=batch_size, in_3d=in_3d):
+    for folder in produce(wanted, out, device, batch_size, config.reconstruction if in_3d else None):
         print(folder, flush=True)

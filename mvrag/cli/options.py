@@ -1,19 +1,80 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the settings that every command takes."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from typer import Option
+from typer import Option, Typer
+
+if TYPE_CHECKING:
+    from mvrag.config import Config
+    from mvrag.store import Workspace
 
 Workdir = Annotated[Path | None, Option(metavar="DIR", help="The work folder.  [default: MVRAG_WORKDIR, or ./work]")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Assignments = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a setting, such as training.steps=100."),
-]
 Photos = Annotated[Path | None, Option(metavar="DIR", help="A folder of photos, indexed on first use.")]
 Count = Annotated[int | None, Option("--count", "-k", min=1, max=16, help="Most references.  [default: 4]")]
 MinCoverage = Annotated[
-    float | None,
-    Option(min=0, max=1, help="Share of the prompt, by word rarity, that a caption must contain."),
+    float | None, Option(min=0, max=1, help="Share of the prompt, by word rarity, that a caption must contain.")
 ]
+_SETTINGS = {
+    "config": Annotated[
+        Path | None, Option(metavar="FILE", help="The settings.  [default: MVRAG_CONFIG, or ./mvrag.yaml]")
+    ],
+    "assignments": Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting, such as training.steps=100.")
+    ],
+}
+
+
+class Given(NamedTuple):
+    """A command's --config and --set."""
+
+    file: Path | None
+    assignments: list[str]
+
+    def overrides(self, flags: dict[str, Any]) -> dict[str, Any]:
+        """`flags` are the settings that the command's other options stand for."""
+        from mvrag.config.loading import parse_assignments
+
+        return {name: value for name, value in flags.items() if value not in (None, [])} | parse_assignments(
+            self.assignments
+        )
+
+    def load(self, flags: dict[str, Any] | None = None, start: str | dict[str, Any] = "demo") -> "Config":
+        from mvrag.config.loading import default_config_file, load_config
+
+        return load_config(self.file or default_config_file(), self.overrides(flags or {}), start=start)
+
+
+def command(group: Typer, name: str | None = None) -> Callable[[Callable[..., None]], None]:
+    """Adds --config and --set, for the function's parameter `given`."""
+
+    def register(function: Callable[..., None]) -> None:
+        parameters = dict(signature(function).parameters)
+        uses_settings = parameters.pop("given", None)
+
+        @wraps(function)
+        def call(config: Path | None, assignments: list[str] | None, **arguments: Any) -> None:
+            given = Given(config, assignments or [])
+            if uses_settings:
+                arguments["given"] = given
+            elif any(given):
+                given.load()  # No setting changes this command, but a mistake is still named.
+            function(**arguments)
+
+        added = [
+            Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for key, kind in _SETTINGS.items()
+        ]
+        vars(call)["__signature__"] = signature(function).replace(parameters=[*parameters.values(), *added])
+        group.command(name)(call)
+
+    return register
+
+
+def open_workspace(workdir: Path | None, *, create: bool = False) -> "Workspace":
+    from mvrag.store import Workspace
+
+    return Workspace.create(workdir) if create else Workspace(workdir)

@@ -9,26 +9,27 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from mvrag.cli.options import AsJson, Assignments, Count, MinCoverage, Photos, Workdir
-from mvrag.cli.pipeline import open_workspace
+from mvrag.cli.options import AsJson, Count, Given, MinCoverage, Photos, Workdir, command, open_workspace
 from mvrag.common.errors import MVRAGError
 
 if TYPE_CHECKING:
+    from mvrag.config import Config
     from mvrag.retrieval.library import Library
 
 commands = Typer()
 log = logging.getLogger(__name__)
 
 
-def open_library(photos: Path | None, workdir: Path | None, count: int | None, coverage: float | None) -> "Library":
+def open_library(photos: Path | None, workdir: Path | None, config: "Config") -> "Library":
     from mvrag.retrieval.library import Library
 
-    gate = {name: value for name, value in (("references", count), ("min_coverage", coverage)) if value is not None}
+    gate = config.retrieval.model_dump(exclude_unset=True)
     return Library.of_folder(photos, **gate) if photos else Library.of_workdir(open_workspace(workdir), **gate)
 
 
-@commands.command()
+@command(commands)
 def search(
+    given: Given,
     prompt: str,
     photos: Photos = None,
     workdir: Workdir = None,
@@ -37,15 +38,16 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """List the photos that pass the gate for a prompt."""
-    from mvrag.sources.photos.folder import photo_path
+    from mvrag.sources.photos.files import photo_path
 
-    library = open_library(photos, workdir, count, min_coverage)
+    config = given.load({"retrieval.references": count, "retrieval.min_coverage": min_coverage}, start={})
+    library = open_library(photos, workdir, config)
     hits = [
         {"path": photo_path(library.retriever.root, hit), "caption": hit["caption"], "score": hit["score"]}
         for hit in library.retriever.references(prompt)
     ]
     if not hits:
-        log.info("%s", library.why_nothing(prompt))
+        log.info("%s", library.retriever.why_nothing(prompt))
     if as_json:
         print(json.dumps(hits, indent=2))
     else:
@@ -53,52 +55,49 @@ def search(
             print(f"{hit['score']:.2f}\t{hit['path']}\t{hit['caption']}")
 
 
-@commands.command()
+@command(commands)
 def render(
+    given: Given,
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="3D files, or folders of them.")],
     out: Annotated[Path, Option(metavar="DIR", help="Gets a folder of views for each file.")],
-    size: Annotated[int, Option(help="Side of each view, in pixels.")] = 256,
-    assignments: Assignments = None,
+    size: Annotated[int | None, Option(help="Side of each view, in pixels.  [default: 256]")] = None,
 ) -> None:
     """Render four orthogonal and a few random RGBA views of each file, with cameras.json."""
-    from mvrag.config.loading import load_config, parse_assignments
     from mvrag.runs.render_files import render_files
 
-    overrides = {"profile": "paper", "render.size": size, "render.azimuth_start": [0, 0]}
-    config = load_config(overrides=overrides | parse_assignments(assignments or []))
-    results = render_files(paths, out, config)
-    for item in results.items:
+    results = render_files(paths, out, given.load({"render.size": size}, start={"render.azimuth_start": 0}))
+    for file, item in results.items():
+        if not item.usable:
+            log.error("Error in %s: %s", file.parent, item.reason)
+            continue
         print(out / item.id)
-        if item.id != Path(item.facts["file"]).stem:
-            log.info("%s shows %s", out / item.id, item.facts["file"])
-    for item in results.dropped:
-        log.error("Error in %s: %s", Path(item.facts["file"]).parent, item.reason)
-    if devices := {item.facts["device"] for item in results.items}:
-        log.info("Rendered %d of %d on %s", len(results.items), len(results.rows), ", ".join(sorted(devices)))
-    raise Exit(bool(results.dropped))
+        if item.id != file.stem:
+            log.info("%s shows %s", out / item.id, file)
+    if devices := [str(item.facts["device"]) for item in results.values() if item.usable]:
+        log.info("Rendered %d of %d on %s", len(devices), len(results), ", ".join(sorted(set(devices))))
+    raise Exit(len(devices) < len(results))
 
 
-@commands.command()
+@command(commands)
 def reconstruct(
+    given: Given,
     views: Annotated[Path, Argument(metavar="VIEWS_DIR", help="From `mvrag generate` or `mvrag render`.")],
     out: Annotated[Path, Option(metavar="FILE.glb", help="The Gaussians, turntable, viewer and views go beside it.")],
-    assignments: Assignments = None,
 ) -> None:
     """Turn four views into a textured mesh, Gaussians, a turntable and a viewer page."""
-    from mvrag.config.loading import load_config, parse_assignments
     from mvrag.views import read_cameras
 
     if out.suffix.lower() != ".glb" or out.is_dir():
         raise MVRAGError(f"--out must name a .glb file, not {out}.")
-    config = load_config(overrides={"profile": "paper"} | parse_assignments(assignments or []))
+    config = given.load(start={})
     # Before the slow imports, so that a wrong path fails at once.
     read_cameras(views)
     out.parent.mkdir(parents=True, exist_ok=True)
 
-    from mvrag.reconstruction.reconstructor import Reconstructor
+    from mvrag.reconstruction.builder import AssetBuilder
 
     with tempfile.TemporaryDirectory() as scratch:
-        facts = Reconstructor(config.reconstruction).reconstruct(views, Path(scratch), title=out.stem)
+        facts = AssetBuilder(config.reconstruction).build(views, Path(scratch), title=out.stem)
         print(shutil.move(Path(scratch, "model.glb"), out))
         for made in sorted(Path(scratch).iterdir()):
             target = out.with_name(f"{out.stem}.{made.name}")

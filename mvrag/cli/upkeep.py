@@ -5,14 +5,13 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from mvrag.cli.options import Workdir
-from mvrag.cli.pipeline import open_workspace
+from mvrag.cli.options import Workdir, command, open_workspace
 
 commands = Typer()
 log = logging.getLogger(__name__)
 
 
-@commands.command()
+@command(commands)
 def gc(
     workdir: Workdir = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would be freed, and stop.")] = False,
@@ -26,7 +25,7 @@ def gc(
     log.info("%s %.1f MB", "Would free" if dry_run else "Freed", sum(size for _, size in freed.values()) / 1e6)
 
 
-@commands.command()
+@command(commands)
 def verify(workdir: Workdir = None) -> None:
     """Check every stored item against its checksums. The next run repairs what this finds."""
     from mvrag.store import upkeep
@@ -38,7 +37,7 @@ def verify(workdir: Workdir = None) -> None:
     raise Exit(bool(problems))
 
 
-@commands.command()
+@command(commands)
 def rollback(workdir: Workdir = None) -> None:
     """Go back to the model that was promoted before the current one."""
     from mvrag.training.promotion import roll_back

@@ -2,10 +2,11 @@
 
 import base64
 import io
-import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps
@@ -29,17 +30,27 @@ class Unreadable(Rejected):
     cached = False
 
 
+def _open(source: str | Path | bytes) -> Image.Image:
+    def file() -> Any:
+        return io.BytesIO(source) if isinstance(source, bytes) else source
+
+    try:
+        return Image.open(file(), formats=[name for name in _FORMATS if name != "HEIF"])
+    except Image.UnidentifiedImageError:
+        # By its class, since registering the opener would change Pillow for the whole process.
+        with suppress(SyntaxError):
+            return pillow_heif.HeifImageFile(file())
+        raise
+
+
 def load_image(source: str | Path | bytes, *, at_least: int | None = None) -> Image.Image:
     """Any ordinary photo as an upright 8-bit sRGB image, with white behind transparent parts.
 
     `at_least` lets a JPEG decode at a fraction of its size, down to that many pixels a side.
     """
-    pillow_heif.register_heif_opener()
-    # Pillow warns from 89 million pixels, which is below our own limit.
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
     name = "The picture" if isinstance(source, bytes) else str(source)
     try:
-        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS) as image:
+        with _open(source) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if at_least:
@@ -98,8 +109,8 @@ def on_background(image: Image.Image, background: tuple[int, int, int] | Image.I
 
 
 def read_rgba(path: Path) -> Image.Image:
-    """One of the project's own pictures."""
-    with Image.open(path) as image:
+    """A view, with its transparency."""
+    with _open(path) as image:
         return image.convert("RGBA")
 
 

@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tqdm import tqdm
-
 LOG_INTERVAL = 15.0
 log = logging.getLogger(__name__)
 
@@ -14,6 +12,8 @@ log = logging.getLogger(__name__)
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     """Yields a function to call with (done, total)."""
+    from tqdm import tqdm
+
     logged_at = time.monotonic()
     with tqdm(desc=label, leave=False, disable=None, delay=1.0, dynamic_ncols=True) as bar:
 

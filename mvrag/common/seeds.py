@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 from typing import Any
 
 # json.dumps would build an encoder for each call.
@@ -20,3 +21,13 @@ def seed_for(*parts: Any) -> int:
 def fraction_for(*parts: Any) -> float:
     """Uniform in [0, 1)."""
     return seed_for(*parts) / 16**15
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def bytes_digest(content: bytes) -> str:
+    """As `file_digest`, so that a photo has one key whether it is loose or in a tar."""
+    return hashlib.sha256(content).hexdigest()[:32]

@@ -49,3 +49,8 @@ def words_of(name: str) -> str:
 def concept_key(name: str) -> str:
     """The same for "A Red_Apple." and "red apple", so that an object and its photos are one concept."""
     return re.sub(r"^(an?|the) ", "", " ".join(re.findall(r"[^\W_]+", fold(name))))
+
+
+def shown_name(source: str) -> str:
+    """A model's name for a report, without the folders of the user's machine."""
+    return Path(source).name if Path(source).is_absolute() else source

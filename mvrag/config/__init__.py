@@ -70,7 +70,7 @@ class Config(Settings):
     training: TrainingSettings = TrainingSettings()
     """Fine-tuning of the adapter."""
     generation: GenerationSettings = GenerationSettings()
-    """Sampling for the benchmark."""
+    """Sampling, for the benchmark and for `mvrag generate`."""
     reconstruction: ReconstructionSettings = ReconstructionSettings()
     """From four views to a 3D asset."""
     evaluation: EvaluationSettings = EvaluationSettings()

@@ -1,5 +1,7 @@
 """The base of every group of settings."""
 
+from typing import Any, Self
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -9,3 +11,6 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False, validate_default=True
     )
+
+    def changed(self, **values: Any) -> Self:
+        return self.model_copy(update=values)

@@ -60,7 +60,7 @@ class VariationSettings(Settings):
 
 class ClassFilterSettings(Settings):
     judge: Literal["auto", "llm", "embedding", "none"] = "auto"
-    """auto is the LLM when OPENAI_API_KEY or OPENAI_BASE_URL is set, else the embedding judge."""
+    """auto keeps the work folder's judge. In a new one it is llm if OPENAI_API_KEY or OPENAI_BASE_URL is set."""
     llm_model: str = "gpt-5.4-mini"
     """Any model of the endpoint. It is sent class names, never photos."""
     embedding_model: str = "facebook/dinov2-small"

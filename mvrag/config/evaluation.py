@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from mvrag.config.base import Settings
-from mvrag.config.baselines import DreamBoothSettings, ImageDreamSettings
 from mvrag.config.reconstruction import SegmentationSettings
 from mvrag.config.retrieval import CLIP_MODEL, SIGLIP_MODEL
 
@@ -61,12 +60,42 @@ class GenerationSettings(Settings):
     """In degrees, for concepts that have no true views to match."""
 
 
+class ImageDreamSettings(Settings):
+    pixel_model: str | None = "ashawkey/imagedream-ipmv-diffusers"
+    """ImageDream-P: a hub id, a folder or a .pt file."""
+    local_model: str | None = "Peng-Wang/ImageDream/sd-v2.1-base-4view-ipmv-local.pt"
+    """ImageDream-L: a hub id, a folder, a .pt file, or `starter` as a stand-in."""
+    negative_prompt: str = ""
+    """The text of the unconditional pass. Empty, as for the other methods."""
+    segment: bool = True
+    """Cut the object out of each reference with Grounded-SAM. Otherwise photos are used whole."""
+
+
+class DreamBoothSettings(Settings):
+    steps: int = Field(600, ge=1)
+    """Optimizer steps for each prompt."""
+    batch_size: int = Field(4, ge=1)
+    """References in each step."""
+    learning_rate: float = Field(2e-6, gt=0)
+    """AdamW's constant rate, for the whole U-Net."""
+    identifier: str = "sks"
+    """The rare word ahead of the prompt, which comes to mean the object in the references."""
+    class_samples: int = Field(16, ge=1)
+    """Objects of the class that the untuned model generates, for the class-preservation loss."""
+    class_weight: float = Field(1.0, ge=0)
+    """Weight of that loss beside the references'. 0 leaves it out."""
+    precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto"
+    """auto is bf16 on a GPU that has it, fp16 on an older GPU, and fp32 elsewhere."""
+
+
 class EvaluationSettings(Settings):
     checkpoint: str | None = None
     """A hub id, folder or `starter` to evaluate in place of the training run."""
     studies: tuple[Study, ...] = ()
     """The further tables to compute: all, or some of metrics, rerendered, imagedream, dreambooth, training,
     reference_count, noise, variance, alpha, clip_names and retrievers."""
+    metrics: tuple[str, ...] = ()
+    """Further metrics: one of ours by name, such as clip or fid, or your own as package.module:Class."""
     study_cases: int | None = Field(None, ge=1)
     """How many cases of each split the baselines and ablations run on. By default, all."""
     reconstructed_cases: int | None = Field(None, ge=0)
@@ -106,13 +135,6 @@ class EvaluationSettings(Settings):
 
     def runs(self, study: str) -> bool:
         return study in self.studies or "all" in self.studies
-
-    def required_models(self) -> dict[str, str]:
-        """Hub ids and paths by setting. Any other model that cannot be had only leaves a gap in the report."""
-        names = {"checkpoint": self.checkpoint, "dinov2_model": self.dinov2_model}
-        if self.segment_photos:
-            names |= {f"segmentation.{part}": getattr(self.segmentation, part) for part in ("detector", "segmenter")}
-        return {f"evaluation.{name}": source for name, source in names.items() if source}
 
 
 class PromotionSettings(Settings):

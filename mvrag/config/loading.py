@@ -1,10 +1,9 @@
-"""Builds the config from a profile, then mvrag.yaml, then overrides; and writes a commented mvrag.yaml."""
+"""Builds the config from a profile, then mvrag.yaml, then overrides."""
 
 import difflib
 import json
 import os
 import re
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,8 @@ from mvrag.config import Config
 from mvrag.config.schema import Setting, settings_tree
 
 CONFIG_FILE = "mvrag.yaml"
+UI_SETTINGS = "MVRAG_UI_SETTINGS"
+"""Carries the --set of `mvrag ui` to the runs that it starts."""
 PROFILES = Path(__file__).parent / "profiles"
 # No-break spaces as indentation or after a key, as in text copied from a web page.
 _COPIED_SPACES = re.compile(r"(?m)(^|(?<=[:,-]))[ \xa0]+")
@@ -53,13 +54,13 @@ def _parse(text: str, origin: str) -> Any:
 
 def _flatten(values: Mapping[Any, Any], origin: str, base: Path, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Dotted names with their values. Relative paths start from `base`."""
-    known = dict(settings_tree().walk())
+    known = dict(settings_tree().walk()) if values else {}
     for key, value in values.items():
         name = prefix + str(key).strip().lower().replace("-", "_")
         if name not in known:
             same_leaf = [other for other in known if other.endswith("." + name.rpartition(".")[2])]
             close = difflib.get_close_matches(name, known, 1, 0.75) or same_leaf
-            hint = f"Did you mean {close[0]}?" if close else "`mvrag init` writes a file that lists them all."
+            hint = f"Did you mean {close[0]}?" if close else "`mvrag init --all` writes a file that lists them all."
             raise MVRAGError(f"Unknown setting {name} in {origin}. {hint}")
         if not known[name].children:
             yield name, _located(known[name], value, base)
@@ -116,15 +117,29 @@ def default_config_file() -> Path | None:
     return found[0] if found else None
 
 
-def load_config(file: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
-    """`overrides` may be nested, or have dotted names."""
-    values = (_read(file.expanduser()) if file else {}) | dict(_flatten(overrides or {}, "the options", Path.cwd()))
+def given_values(file: Path | None, overrides: Mapping[str, Any] | None) -> Values:
+    """What the user has set. `overrides` may be nested, or have dotted names."""
+    from_ui = json.loads(os.environ.get(UI_SETTINGS) or "{}")
+    options = [dict(_flatten(values, "the options", Path.cwd())) for values in (from_ui, overrides or {})]
+    return (_read(file.expanduser()) if file else {}) | options[0] | options[1]
+
+
+def load_config(
+    file: Path | None = None, overrides: Mapping[str, Any] | None = None, *, start: str | Values = "demo"
+) -> Config:
+    """`start` is the profile if none is named, or the defaults of a command that runs one stage at full size.
+
+    Such a command passes over the file's profile, which sizes a run of the pipeline.
+    """
+    values = given_values(file, overrides)
     profiles = {path.stem: path for path in sorted(PROFILES.glob("*.yaml"))}
-    profile = str(values.get("profile", "demo")).lower()
+    profile = str(values.get("profile", start if isinstance(start, str) else "demo")).lower()
     if profile not in profiles:
         raise MVRAGError(f"Unknown profile {profile}. Choose one of: {', '.join(profiles)}.")
+    if isinstance(start, str) or "profile" in given_values(None, overrides):
+        start = _read(profiles[profile])
     nested: dict[str, Any] = {}
-    for name, value in (_read(profiles[profile]) | values | {"profile": profile}).items():
+    for name, value in (start | values | {"profile": profile}).items():
         *groups, leaf = name.split(".")
         group = nested
         for part in groups:
@@ -137,23 +152,3 @@ def load_config(file: Path | None = None, overrides: Mapping[str, Any] | None = 
         given = "" if isinstance(first["input"], dict) else f", not {first['input']!r:.60}"
         problem = first["msg"].removeprefix("Value error, ")
         raise MVRAGError(f"Setting {'.'.join(map(str, first['loc']))}: {problem}{given}.") from error
-
-
-def commented_config(profile: str) -> str:
-    """Every setting with its help and the profile's value, commented out so that the profile stays in charge."""
-    config = load_config(overrides={"profile": profile})
-    lines = ["# Remove the `# ` before a setting to change it. Relative paths start from this file's folder."]
-
-    def describe(group: Setting, values: dict[str, Any], indent: str) -> None:
-        for name, setting in group.children.items():
-            lines.extend([] if indent else [""])
-            margin = f"{indent}## "
-            lines.extend(textwrap.wrap(setting.description, 100, initial_indent=margin, subsequent_indent=margin))
-            if setting.children:
-                lines.append(f"{indent}{name}:")
-                describe(setting, values[name], indent + "  ")
-            else:
-                lines.append(f"{indent}{'' if name == 'profile' else '# '}{name}: {json.dumps(values[name])}")
-
-    describe(settings_tree(), config.model_dump(mode="json"), "")
-    return "\n".join(lines) + "\n"

@@ -1,4 +1,4 @@
-"""Settings of reconstruction and of photo segmentation. Importing this loads no torch."""
+"""Settings of reconstruction and of photo segmentation."""
 
 from typing import Literal
 
@@ -10,8 +10,9 @@ PUBLISHED_LGM = "ashawkey/LGM"
 
 
 class ReconstructionSettings(Settings):
-    method: Literal["auto", "lgm", "fit"] = "auto"
-    """lgm is the paper's network, and fit needs no weights. auto is lgm from 256 px, if its weights download."""
+    method: str = "auto"
+    """lgm is the paper's network, and fit needs no weights. auto is lgm from 256 px, if its weights download.
+    Your own is package.module:Class."""
     lgm: str = PUBLISHED_LGM
     """LGM's weights: a hub id, a folder or a .safetensors file."""
     resolution: int = Field(96, ge=16, le=256)

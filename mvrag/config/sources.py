@@ -22,8 +22,8 @@ BaseUrl = Annotated[str, AfterValidator(_base_url)]
 class ObjectSettings(Settings):
     folder: Path | None = None
     """Your own 3D files. Takes the place of `dataset`."""
-    dataset: Literal["demo", "objaverse", "objaverse_xl", "gobjaverse"] = "demo"
-    """Where objects come from when there is no folder. gobjaverse has ready-made renders, and needs no Blender."""
+    dataset: str = "demo"
+    """Without a folder: demo, objaverse, objaverse_xl, or gobjaverse, whose ready-made renders need no Blender."""
     count: PositiveInt = 90_000
     """Size of the seeded sample of a data set. A larger sample contains every smaller one."""
     licences: tuple[str, ...] = ()
@@ -41,8 +41,8 @@ class ObjectSettings(Settings):
 class ClassSettings(Settings):
     folder: Path | None = None
     """Photos for 2D mode: a folder for each class, or ImageNet in any of its layouts. Takes the place of `dataset`."""
-    dataset: Literal["corpus", "imagenet21k", "imagenet21k_hub"] = "corpus"
-    """imagenet21k downloads single classes from image-net.org. imagenet21k_hub downloads shards, with a hub token."""
+    dataset: str = "corpus"
+    """corpus; imagenet21k, as single classes from image-net.org; or imagenet21k_hub, as shards, with a hub token."""
     max_classes: PositiveInt = 516
     """ImageNet's classes are tried in a seeded order until this many have passed by name and size."""
     max_photos: int = Field(200, ge=2)
@@ -87,7 +87,7 @@ class DownloadSettings(Settings):
     max_wait: float = Field(310.0, ge=0)
     """Longest pause between two tries, in seconds. The hub counts requests over five minutes."""
     check_disk: bool = True
-    """Refuse to start a run whose estimate exceeds the free disk space."""
+    """Refuse to start a run whose downloads exceed the free disk space."""
     contact: str = Field("", pattern=r"^[ -~]*$")
     """Your email address or web page, for the User-Agent header. Wikimedia asks for one."""
     hub_url: BaseUrl | None = None

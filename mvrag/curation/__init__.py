@@ -1,0 +1,1 @@
+"""From renders and photos to the training sets."""

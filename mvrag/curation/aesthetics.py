@@ -1,17 +1,17 @@
 """The aesthetic filter (A.6.1). The paper names its three criteria; their definitions are ours."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from mvrag.common.images import read_rgba
 from mvrag.config import Config
-from mvrag.store import Facts, Job, Manifest, Store, Task
-from mvrag.views import view_path
-from mvrag_model.cameras import VIEW_COUNT
+from mvrag.store import Cost, Job, Manifest, Needs, Render, Size, Store, Survey, Task, Work
+from mvrag.store.records import RatedRender
+from mvrag.views import four_views
 
 # Larger renders are scored at this size, so that one threshold serves every profile.
 SCORED_SIZE = 64
@@ -23,7 +23,7 @@ _CHROMA_EDGES = np.linspace(-128, 128, 18)
 _LUMA_EDGES = np.linspace(0, 255, 4)
 
 
-def aesthetic_scores(views: Sequence[Image.Image]) -> dict[str, float]:
+def aesthetic_scores(views: Sequence[Image.Image]) -> RatedRender:
     """Each score lies in 0..1 and looks at the foreground only."""
     colours, edges = [], []
     for view in views:
@@ -38,13 +38,12 @@ def aesthetic_scores(views: Sequence[Image.Image]) -> dict[str, float]:
     texture = 1 - float(np.exp(-steps.mean() / 8)) if steps.size else 0.0
     consistency = _consistency(colours)
     score = (colour * texture) ** 0.5 * (0.5 + 0.5 * consistency)
-    scores = {
-        "score": score,
-        "colour_diversity": colour,
-        "texture_complexity": texture,
-        "consistency": consistency,
+    return {
+        "score": round(score, 5),
+        "colour_diversity": round(colour, 5),
+        "texture_complexity": round(texture, 5),
+        "consistency": round(consistency, 5),
     }
-    return {name: round(value, 5) for name, value in scores.items()}
 
 
 def _luma_and_chroma(image: Image.Image) -> np.ndarray:
@@ -80,18 +79,24 @@ def _consistency(colours: list[np.ndarray]) -> float:
     return float(np.mean([np.sqrt(a * b).sum() for a, b in itertools.combinations(histograms, 2)]))
 
 
-class _Score(Task):
+class _Rate(Task[RatedRender]):
     stage = "aesthetic_scores"
     version = 2
     inputs_per_process = 300
 
-    def compute(self, source: str, out: Path) -> Facts:
-        return aesthetic_scores([read_rgba(view_path(Path(source), view)) for view in range(VIEW_COUNT)])
+    def compute(self, source: str, out: Path) -> RatedRender:
+        return aesthetic_scores(four_views(Path(source)))
 
 
-def aesthetic_subset(store: Store, config: Config, renders: Manifest) -> Manifest:
+def aesthetic_needs(config: Config, survey: Survey) -> Needs:
+    count = survey.size("objects").rows
+    kept = math.ceil(count * (config.aesthetic.keep_share or 1))
+    return Size(kept), Work(_Rate.stage, count, Cost(disk=0.012, cpu=0.02), "object")
+
+
+def rate_renders(store: Store, config: Config, renders: Manifest[Render]) -> Manifest[RatedRender]:
     settings, rendered = config.aesthetic, renders.items
-    scored = store.map(_Score(), (Job(item.id, item.key, f"{store.workspace.store}/{item.key}") for item in rendered))
+    scored = store.map(_Rate(), (Job(item.id, item.key, f"{store.workspace.store}/{item.key}") for item in rendered))
     threshold = settings.min_score
     if settings.keep_share:
         scores = [item.facts["score"] for item in scored]
@@ -100,7 +105,7 @@ def aesthetic_subset(store: Store, config: Config, renders: Manifest) -> Manifes
     rows = []
     for render, item in zip(rendered, scored, strict=True):
         flagged = item.facts["score"] < threshold
-        row = item.with_facts(**render.facts, render=render.key, flagged=flagged)
+        row = item.with_facts({**render.facts, "render": render.key, "flagged": flagged})
         reason = f"Aesthetic score {item.facts['score']:.3f} is below {threshold:.3f}."
         rows.append(row.rejected(reason) if flagged and drop else row)
     return Manifest(rows, {"threshold": threshold, "flagged": sum(row.facts["flagged"] for row in rows)})

@@ -1,29 +1,53 @@
 """Keeps the classes whose photos show one kind of object, since 2D mode predicts each from the others."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from mvrag.common.seeds import digest
-from mvrag.config import Config
-from mvrag.models.embedding import EmbeddingTask
+from mvrag.common.text import shown_name
+from mvrag.config import ClassFilterSettings, Config
+from mvrag.models.encoders import DINOv2
+from mvrag.remote.llm import llm_credential
 from mvrag.sources.photos.classes import by_concept, too_small
-from mvrag.sources.photos.folder import open_photo
-from mvrag.sources.photos.llm_judge import choose_judge, judge_names
-from mvrag.store import Facts, Item, Job, Manifest, Store
+from mvrag.sources.photos.files import open_photo
+from mvrag.sources.photos.llm_judge import Judge, choose_judge, judge_names
+from mvrag.store import Choice, Cost, Facts, Item, Job, Manifest, Model, Needs, Photo, Store, Survey, Task, Work
+
+# Twice what half precision can move a cosine.
+ROUGH_MARGIN = 0.01
 
 
 @dataclass
-class _Coherence(EmbeddingTask):
+class _Coherence(Task):
+    encoder: DINOv2
     root: Path
     stage = "class_coherence"
+    runs_on = "one_process"
 
-    def compute(self, source: list[Facts], out: Path) -> Facts:
-        vectors = self.embed([open_photo(self.root, photo, 256) for photo in source], rough=True)
+    def settings_key(self) -> Any:
+        return self.encoder.revision() if self.encoder.rough else [self.encoder.revision(), "float32"]
+
+    def compute(self, source: list[Photo], out: Path) -> Facts:
+        vectors = self.encoder.images([open_photo(self.root, photo, 256) for photo in source])
         count = len(vectors)
-        return {"coherence": float(((vectors @ vectors.T).sum() - count) / (count * (count - 1)))}
+        coherence = float(((vectors @ vectors.T).sum() - count) / (count * (count - 1)))
+        return {"coherence": coherence, "rough": self.encoder.rough}
 
 
-def filter_classes(store: Store, config: Config, image_classes: Manifest) -> Manifest:
+def subset_needs(config: Config, survey: Survey) -> Needs:
+    settings, judge = config.class_filter, choose_judge(config.class_filter)
+    yield Choice("class_filter.judge", judge)
+    if judge == "llm":
+        yield llm_credential("the LLM filter", "class_filter.judge=embedding")
+    if judge == "embedding":
+        yield Model("class_filter.embedding_model", settings.embedding_model)
+    stage = Judge.stage if judge == "llm" else _Coherence.stage
+    yield Work(stage, survey.size("image_classes").groups, Cost(serial=0.2 if judge != "none" else 0), "class")
+
+
+def filter_classes(store: Store, config: Config, image_classes: Manifest[Photo]) -> Manifest:
     settings = config.class_filter
     classes = by_concept(image_classes.items)
     large = {name: photos for name, photos in classes.items() if len(photos) >= settings.min_photos}
@@ -33,19 +57,27 @@ def filter_classes(store: Store, config: Config, image_classes: Manifest) -> Man
         rows = judge_names(store, settings, {name: photos[0].facts for name, photos in large.items()})
         model: str | None = settings.llm_model
     elif judge == "embedding":
-        rows, model = _measure_coherence(store, config, large), settings.embedding_model
+        rows, model = _judge_coherence(store, settings, large), shown_name(settings.embedding_model)
     else:
-        rows, model = [Item(name, digest(name), "reused") for name in large], None
+        rows, model = [Item(name, digest(name), "reused", {}) for name in large], None
     return Manifest(rows + small, {"judge": judge, "judge_model": model})
 
 
-def _measure_coherence(store: Store, config: Config, classes: dict[str, list[Item]]) -> list[Item]:
-    settings = config.class_filter
-    samples = {name: photos[: settings.judged_photos] for name, photos in classes.items()}
-    jobs = (Job(name, [p.key for p in photos], [p.facts for p in photos]) for name, photos in samples.items())
+def _judge_coherence(store: Store, settings: ClassFilterSettings, classes: dict[str, list[Item[Photo]]]) -> list[Item]:
+    def measure(names: Iterable[str], rough: bool) -> dict[str, Item]:
+        samples = {name: classes[name][: settings.judged_photos] for name in names}
+        jobs = (Job(name, [p.key for p in photos], [p.facts for p in photos]) for name, photos in samples.items())
+        task = _Coherence(DINOv2(settings.embedding_model, rough), store.workspace.root)
+        return {item.id: item for item in store.map(task, jobs)}
+
+    rows, least = measure(classes, rough=True), settings.min_coherence
+    # Close calls are made in float32, so that no verdict depends on the machine's precision.
+    close = [
+        n for n, row in rows.items() if row.facts.get("rough") and abs(row.facts["coherence"] - least) < ROUGH_MARGIN
+    ]
     return [
-        item.rejected(f"Coherence {item.facts['coherence']:.2f} is below {settings.min_coherence}.")
-        if item.usable and item.facts["coherence"] < settings.min_coherence
-        else item
-        for item in store.map(_Coherence(settings.embedding_model, store.workspace.root), jobs)
+        row.rejected(f"Coherence {row.facts['coherence']:.2f} is below {least}.")
+        if row.usable and row.facts["coherence"] < least
+        else row
+        for row in (rows | measure(close, rough=False)).values()
     ]

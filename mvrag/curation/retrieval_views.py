@@ -10,8 +10,9 @@ from mvrag.common.images import on_background, read_rgba
 from mvrag.common.seeds import seed_for
 from mvrag.config import AugmentSettings, Config
 from mvrag.curation.augment import augment, random_grey
-from mvrag.curation.variations import vary_renders
-from mvrag.store import Facts, Job, Manifest, Store, Task
+from mvrag.curation.variations import variation_needs, vary_renders
+from mvrag.store import Cost, Facts, Job, Manifest, Needs, Store, Survey, Task, Work
+from mvrag.store.records import RatedRender, SimulatedRetrieval
 from mvrag.views import read_cameras, view_path
 from mvrag_model.cameras import VIEW_COUNT
 
@@ -20,7 +21,7 @@ REFERENCES = [f"reference_{index}.jpg" for index in range(4)]
 
 
 @dataclass
-class _Simulate(Task):
+class _Simulate(Task[SimulatedRetrieval]):
     settings: AugmentSettings
     stage = "retrieval_views"
     inputs_per_process = 100
@@ -28,7 +29,7 @@ class _Simulate(Task):
     def settings_key(self) -> Facts:
         return self.settings.model_dump()
 
-    def compute(self, source: tuple[str, int, list[str]], out: Path) -> Facts:
+    def compute(self, source: tuple[str, int, list[str]], out: Path) -> SimulatedRetrieval:
         folder, rng, variations = Path(source[0]), np.random.default_rng(source[1]), source[2]
         cameras, front = read_cameras(folder)
         views = [read_rgba(view_path(folder, index)) for index in range(len(cameras))]
@@ -44,8 +45,21 @@ class _Simulate(Task):
         return {"elevation": cameras[0].elevation, "azimuth_from_front": cameras[0].azimuth - front}
 
 
-def simulate_retrievals(store: Store, config: Config, subset: Manifest) -> Manifest:
-    kept = subset.items
+def sample_megabytes(config: Config) -> float:
+    return 0.02 + 4 * config.render.size**2 * 1e-6
+
+
+def simulation_needs(config: Config, survey: Survey) -> Needs:
+    count = survey.size("aesthetic_subset").rows
+    if config.variations_per_object:
+        yield from variation_needs(config.variations, count)
+    yield Work(_Simulate.stage, count, Cost(disk=sample_megabytes(config), cpu=0.05), "object")
+
+
+def simulate_retrievals(
+    store: Store, config: Config, aesthetic_subset: Manifest[RatedRender]
+) -> Manifest[SimulatedRetrieval]:
+    kept = aesthetic_subset.items
     renders = [(item.facts["render"], seed_for(config.seed, "augment", item.id)) for item in kept]
     variations, drawn_with = (
         vary_renders(store, config.variations, renders) if config.variations_per_object else ([[]] * len(kept), [])
@@ -57,7 +71,7 @@ def simulate_retrievals(store: Store, config: Config, subset: Manifest) -> Manif
     made = store.map(_Simulate(config.augment), jobs)
     return Manifest(
         [
-            item.with_facts(caption=source.facts["caption"], content=source.facts["content"])
+            item.with_facts({"caption": source.facts["caption"], "content": source.facts["content"]})
             for item, source in zip(made, kept, strict=True)
         ]
     )

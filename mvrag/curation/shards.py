@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,11 +16,12 @@ from mvrag.common.errors import MVRAGError
 from mvrag.common.images import is_plain_jpeg
 from mvrag.common.seeds import digest, seed_for
 from mvrag.config import Config
-from mvrag.curation.retrieval_views import REFERENCES, TARGETS
+from mvrag.curation.retrieval_views import REFERENCES, TARGETS, sample_megabytes
 from mvrag.sources.archives import read_span
 from mvrag.sources.photos.classes import by_concept
-from mvrag.sources.photos.folder import open_photo
-from mvrag.store import Facts, Item, Job, Manifest, Store, Task
+from mvrag.sources.photos.files import open_photo
+from mvrag.store import Case, Cost, Facts, Item, Job, Manifest, Needs, Photo, Store, Survey, Task, Work
+from mvrag.store.records import SimulatedRetrieval
 from mvrag_model.cameras import orthogonal_cameras
 
 SHARD = "shard.tar"
@@ -48,18 +50,26 @@ class _PackObjects(Task):
     def settings_key(self) -> float:
         return self.front_azimuth
 
-    def compute(self, source: list[Item], out: Path) -> Facts:
+    def compute(self, source: list[Item[SimulatedRetrieval]], out: Path) -> Facts:
         contents = [(item.facts["caption"], item.facts["content"]) for item in source]
         return _write_shard(out, map(self._sample, source), contents)
 
-    def _sample(self, item: Item) -> Facts:
+    def _sample(self, item: Item[SimulatedRetrieval]) -> Facts:
         cameras = orthogonal_cameras(item.facts["elevation"], item.facts["azimuth_from_front"] + self.front_azimuth)
         record = {"id": item.id, "caption": item.facts["caption"], "cameras": cameras.tolist()}
         pictures = {name: (self.store / item.key / name).read_bytes() for name in TARGETS + REFERENCES}
         return {"__key__": digest(item.id), "json": record, **pictures}
 
 
-def multiview_shards(store: Store, config: Config, retrieval_views: Manifest, benchmark: Manifest) -> Manifest:
+def multiview_needs(config: Config, survey: Survey) -> Needs:
+    objects = survey.size("aesthetic_subset").rows
+    count = max(1, math.ceil(objects / OBJECTS_PER_SHARD))
+    return [Work(_PackObjects.stage, count, Cost(disk=sample_megabytes(config), cpu=0.002).times(objects / count))]
+
+
+def pack_objects(
+    store: Store, config: Config, retrieval_views: Manifest[SimulatedRetrieval], benchmark: Manifest[Case]
+) -> Manifest:
     held_out = HeldOut.of(benchmark)
     objects = [item for item in retrieval_views.items if not held_out.has(item.facts["caption"], item.facts["content"])]
     if not objects:
@@ -86,16 +96,16 @@ class _PackClass(Task):
     def settings_key(self) -> int:
         return self.size
 
-    def compute(self, source: tuple[str, list[Item]], out: Path) -> Facts:
+    def compute(self, source: tuple[str, list[Item[Photo]]], out: Path) -> Facts:
         name, photos = source
         contents = [(name, photo.key) for photo in photos]
         return _write_shard(out, (self._sample(name, photo) for photo in photos), contents)
 
-    def _sample(self, name: str, photo: Item) -> Facts:
+    def _sample(self, name: str, photo: Item[Photo]) -> Facts:
         record = {"id": photo.key, "caption": photo.facts["caption"], "class": name}
         return {"__key__": digest(name, photo.key), "json": record, "jpg": self._jpeg(photo.facts)}
 
-    def _jpeg(self, photo: Facts) -> bytes:
+    def _jpeg(self, photo: Photo) -> bytes:
         # Most of ImageNet needs no change, and a second encoding would only cost time and quality.
         with suppress(OSError):
             if is_plain_jpeg(content := read_span(self.root / photo["file"], photo.get("span")), self.size):
@@ -108,8 +118,14 @@ class _PackClass(Task):
         return encoded.getvalue()
 
 
-def class_shards(
-    store: Store, config: Config, image_classes: Manifest, class_subset: Manifest, benchmark: Manifest
+def class_shard_needs(config: Config, survey: Survey) -> Needs:
+    photos, classes = survey.size("image_classes")
+    photo = Cost(disk=0.4e-6 * config.class_filter.photo_size**2, cpu=0.01)
+    return [Work(_PackClass.stage, classes, photo.times(photos / max(1, classes)), "class")]
+
+
+def pack_classes(
+    store: Store, config: Config, image_classes: Manifest[Photo], class_subset: Manifest, benchmark: Manifest[Case]
 ) -> Manifest:
     held_out = HeldOut.of(benchmark)
     classes = by_concept(image_classes.items)

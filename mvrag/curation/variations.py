@@ -1,5 +1,6 @@
 """Image variations (A.6.1): Stable Diffusion with IP-Adapter redraws a render as a photo of a like object."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,13 +15,12 @@ from mvrag.common.errors import MVRAGError
 from mvrag.common.images import WHITE, on_background, read_rgba
 from mvrag.common.seeds import seed_for
 from mvrag.config import VariationSettings
-from mvrag.store import Job, Store
+from mvrag.store import Cost, Job, Model, Needs, Store, Work
 from mvrag.store.chunks import ChunkTask, map_in_chunks
 from mvrag.views import read_cameras, view_path
 from mvrag_model.cameras import VIEW_COUNT
 
 ADAPTER_FOLDER, ADAPTER_FILE = "models", "ip-adapter_sd15.safetensors"
-VARIATIONS_PER_BATCH = 16
 
 
 @dataclass
@@ -28,7 +28,7 @@ class _Vary(ChunkTask):
     settings: VariationSettings
     revisions: list[str]
     stage = "image_variations"
-    chunk_size = VARIATIONS_PER_BATCH
+    chunk_size = 16
 
     def settings_key(self) -> Any:
         return [self.settings.model_dump(exclude={"per_object", "model", "adapter"}), self.revisions]
@@ -86,6 +86,15 @@ def _random_view(folder: Path, seed: int) -> Image.Image:
     views = range(len(read_cameras(folder)[0]))
     unposed = views[VIEW_COUNT:] or views
     return on_background(read_rgba(view_path(folder, unposed[seed % len(unposed)])), WHITE)
+
+
+def variation_needs(settings: VariationSettings, objects: int) -> Needs:
+    cost, batch = (
+        Cost(disk=0.03, serial=0.7).times(settings.per_object),
+        math.ceil(_Vary.chunk_size / settings.per_object),
+    )
+    yield Work(_Vary.stage, objects, cost, "object", batch)
+    yield from (Model("variations.model", settings.model), Model("variations.adapter", settings.adapter))
 
 
 def vary_renders(

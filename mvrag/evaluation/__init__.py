@@ -1,0 +1,1 @@
+"""The methods that are compared, their scores, the checks and the report."""

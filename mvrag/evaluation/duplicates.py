@@ -7,7 +7,7 @@ from PIL import Image
 
 from mvrag.evaluation.pictures import embed, photos_of
 from mvrag.models.encoders import Encoder
-from mvrag.store import Facts, Store
+from mvrag.store import Photo, Store
 
 SIDE = 16
 # In grey levels. Two thumbnails are of one photo if no cell differs by more than this.
@@ -21,6 +21,8 @@ def thumbnail(image: Image.Image) -> np.ndarray:
 
 
 class _Thumbnails(Encoder):
+    name = "_Thumbnails"
+
     def revision(self) -> str:
         return self.source
 
@@ -28,10 +30,10 @@ class _Thumbnails(Encoder):
         return np.stack([thumbnail(image) for image in images])
 
 
-def photo_thumbnails(store: Store, photos: Sequence[Facts]) -> np.ndarray:
+def photo_thumbnails(store: Store, photos: Sequence[Photo]) -> np.ndarray:
     if not photos:
         return np.empty((0, 3 * SIDE**2), np.uint8)
-    return embed(store, _Thumbnails(str(SIDE)), photos_of(photos)).of([photo["key"] for photo in photos])
+    return embed(store, _Thumbnails(str(SIDE)), photos_of(store, photos)).of([photo["key"] for photo in photos])
 
 
 def copies(these: np.ndarray, those: np.ndarray) -> Iterable[tuple[int, int]]:
@@ -45,7 +47,7 @@ def copies(these: np.ndarray, those: np.ndarray) -> Iterable[tuple[int, int]]:
             yield int(one), int(other)
 
 
-def copies_among(store: Store, photos: Sequence[Facts], originals: Sequence[Facts]) -> dict[str, Facts]:
+def copies_among(store: Store, photos: Sequence[Photo], originals: Sequence[Photo]) -> dict[str, Photo]:
     """The key of each of `photos` that is one of the originals, by its bytes or by its looks → that original."""
     photos = list({photo["key"]: photo for photo in photos}.values())
     by_key = {photo["key"]: photo for photo in originals}

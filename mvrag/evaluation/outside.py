@@ -9,16 +9,14 @@ from mvrag.benchmark.view_folders import folder_name, require_empty
 from mvrag.common.errors import MVRAGError, Rejected
 from mvrag.common.images import load_image
 from mvrag.config import Config
+from mvrag.evaluation.methods.comparison import Comparison
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
-from mvrag.evaluation.methods.stage import Comparison
 from mvrag.evaluation.report.tables import Table, Tables
-from mvrag.evaluation.scoring.metrics import METRICS
 from mvrag.evaluation.scoring.reconstructions import reconstruct_rows
 from mvrag.evaluation.scoring.stage import score_generations
 from mvrag.generation.sampling import reference_image
 from mvrag.sources.files import list_files
-from mvrag.store import Item, Manifest, Store, Workspace
-from mvrag.store.cache import if_materialized
+from mvrag.store import Case, Item, Manifest, Store, Workspace
 from mvrag.views import read_cameras
 
 FULL_SIZE = 256
@@ -48,31 +46,31 @@ def suitable_profile(views: Path) -> str:
 
 
 def score_folder(
-    store: Store, config: Config, views: Path, benchmark: Manifest, in_3d: bool
+    store: Store, config: Config, views: Path, benchmark: Manifest[Case], in_3d: bool
 ) -> tuple[list[Table], list[Item]]:
     """A table for each split, with the trivial baselines on the same cases, and the rows that were left out."""
     comparison = Comparison(store, config, benchmark)
     comparison.add_folder(views)
-    found = comparison.manifest()
+    found = Manifest(comparison.rows, {"methods": comparison.methods})
     if not found.items:
         raise MVRAGError(f"{views} holds no usable views. {found.rows[0].reason}")
     given, dropped = found.items, found.dropped
-    comparison.add_trivial(if_materialized(store, "renders"))
+    comparison.add_trivial()
     cases = {row.facts["case"] for row in given}
     trivial = [row for row in comparison.rows if row.facts["method"] in TRIVIAL and row.facts["case"] in cases]
     built = reconstruct_rows(store, config, given if in_3d else [], benchmark)
     scores = score_generations(store, config, benchmark, Manifest(given + trivial, found.facts), built)
     results = [row.facts for row in scores.items]
-    board = Tables({"methods": comparison.methods, "results": results, "sets": scores.facts["sets"]})
+    board = Tables({**scores.facts, "methods": comparison.methods, "results": results})
     missing: dict[str, list[str]] = {}
-    for name, metric in METRICS.items():
-        if (reason := scores.facts["not_computed"].get(metric.model)) and (in_3d or "rerendered" not in name):
+    for name, metric in board.columns.items():
+        if (reason := scores.facts["not_computed"].get(str(metric.model))) and (in_3d or "rerendered" not in name):
             missing.setdefault(reason, []).append(name)
     models = ", ".join(model["source"] for model in scores.facts["models"].values())
     note = f"Scored with {models}." + (f" Reconstructed by {built.facts['reconstructor']}." if built.rows else "")
     tables = []
     for split, groups in board.compared.items():
         if rows := [board.row(MAIN, split, name) for name in groups[MAIN]]:
-            columns = {name: metric for name, metric in METRICS.items() if name in rows[0].cells}
+            columns = {name: metric for name, metric in board.columns.items() if name in rows[0].cells}
             tables.append(Table(split, f"{split.title()} concepts", columns, rows, note, missing))
     return tables, dropped + built.dropped

@@ -1,4 +1,4 @@
-"""The pictures that are scored, each named by its content, and the cache of their vectors."""
+"""The pictures that are scored, each named by its content, and their vectors."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -12,41 +12,40 @@ import numpy as np
 from PIL import Image
 
 import mvrag_model
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common.errors import MVRAGError
 from mvrag.common.images import GREY, on_background, read_rgba
 from mvrag.config import Config
 from mvrag.config.reconstruction import SegmentationSettings
 from mvrag.models.encoders import Encoder
-from mvrag.sources.photos.folder import open_photo
-from mvrag.store import Facts, Item, Job, Store, Task
+from mvrag.models.vectors import Embed, read_vectors
+from mvrag.sources.photos.files import open_photo
+from mvrag.store import Case, Facts, Item, Job, Photo, Store, Task
 from mvrag.store.cache import CHECKSUMS
-from mvrag.store.chunks import ChunkTask, Place, map_in_chunks
+from mvrag.store.chunks import Slot, map_in_chunks
 from mvrag.views import view_path
 from mvrag_model.cameras import VIEW_COUNT
 
-VECTORS, CUTOUT = "vectors.npy", "cutout.png"
-DECODED_SIDE, DECODED_AT_ONCE = 1024, 32
+CUTOUT = "cutout.png"
+DECODED_SIDE = 1024
 
 
 class Picture(NamedTuple):
     key: str
-    place: str | Facts
-    """The path of a view inside the work folder, or a photo's facts."""
+    root: Path
+    place: str | Photo
+    """The path of a view inside the work folder `root`, or a photo."""
 
-    def open(self, root: Path) -> Image.Image:
+    def open(self) -> Image.Image:
+        """In RGB. A transparent view lies on grey."""
         if isinstance(self.place, str):
-            return on_background(read_rgba(root / self.place), GREY)
-        image = open_photo(root, self.place, DECODED_SIDE)
+            return on_background(read_rgba(self.root / self.place), GREY)
+        image = open_photo(self.root, self.place, DECODED_SIDE)
         return image.reduce(max(1, min(image.size) // DECODED_SIDE))
-
-
-def four_views(folder: Path) -> list[Image.Image]:
-    return [read_rgba(view_path(folder, index)) for index in range(VIEW_COUNT)]
 
 
 def _stored(store: Store, key: str) -> dict[str, Picture]:
     files = json.loads((store.workspace.folder(key) / CHECKSUMS).read_bytes())
-    return {name: Picture(content, f"store/{key}/{name}") for name, content in files.items()}
+    return {name: Picture(content, store.workspace.root, f"store/{key}/{name}") for name, content in files.items()}
 
 
 def views_of(store: Store, key: str) -> list[Picture]:
@@ -58,56 +57,29 @@ def novel_views_of(store: Store, key: str) -> list[Picture]:
     return [picture for name, picture in _stored(store, key).items() if name.startswith("novel/view_")]
 
 
-def photos_of(photos: Iterable[Facts]) -> list[Picture]:
-    return [Picture(photo["key"], photo) for photo in photos]
-
-
-@dataclass
-class _Embed(ChunkTask):
-    encoder: Any
-    space: list[str]
-    root: Path
-    stage = "embeddings"
-    chunk_size = 128
-
-    def settings_key(self) -> list[str]:
-        return self.space
-
-    def compute_chunk(self, sources: list[Any], out: Path) -> None:
-        if isinstance(sources[0], str):
-            np.save(out / VECTORS, self.encoder.texts(sources))
-            return
-        batches = (sources[start : start + DECODED_AT_ONCE] for start in range(0, len(sources), DECODED_AT_ONCE))
-        try:
-            vectors = [self.encoder.images([picture.open(self.root) for picture in batch]) for batch in batches]
-        except Rejected as error:
-            # Stored as a rejection, one lost file would spoil the rest of its chunk for good.
-            raise MVRAGError(str(error)) from error
-        np.save(out / VECTORS, np.concatenate(vectors))
+def photos_of(store: Store, photos: Iterable[Photo]) -> list[Picture]:
+    return [Picture(photo["key"], store.workspace.root, photo) for photo in photos]
 
 
 @dataclass(frozen=True)
 class Vectors:
-    places: dict[str, Place]
+    slots: dict[str, Slot]
 
     def of(self, keys: Sequence[str]) -> np.ndarray:
-        """[keys, width]"""
-        places = [self.places[key] for key in keys]
-        chunks = {folder: np.load(folder / VECTORS, mmap_mode="r") for folder in {place.folder for place in places}}
-        return np.stack([chunks[place.folder][place.row] for place in places])
+        return read_vectors([self.slots[key] for key in keys])
 
 
 def embed(store: Store, encoder: Encoder, pictures: Iterable[Picture], texts: Iterable[str] = ()) -> Vectors:
-    """Vectors by picture key and by text. Each is computed once in a work folder, whichever study asks for it."""
+    """Vectors by picture key and by text."""
     # A copy, so that the weights are freed before the next encoder loads.
-    task = _Embed(copy(encoder), [type(encoder).__name__, encoder.revision()], store.workspace.root)
-    places: dict[str, Place] = {}
+    task = Embed(copy(encoder), [encoder.name, encoder.revision()])
+    slots: dict[str, Slot] = {}
     kinds: dict[str, dict[str, Any]] = {"picture": {one.key: one for one in pictures}, "text": {t: t for t in texts}}
     for kind, sources in kinds.items():
         if sources:
             jobs = (Job(key, [kind, key], source) for key, source in sources.items())
-            places.update(zip(sources, map_in_chunks(store, task, jobs), strict=True))
-    return Vectors(places)
+            slots.update(zip(sources, map_in_chunks(store, task, jobs), strict=True))
+    return Vectors(slots)
 
 
 def keys_of(pictures: Iterable[Picture]) -> list[str]:
@@ -121,7 +93,6 @@ def segmentation_key(settings: SegmentationSettings) -> list[Any]:
 @dataclass
 class _CutOut(Task):
     settings: SegmentationSettings
-    root: Path
     stage = "photo_cutouts"
     runs_on = "one_process"
 
@@ -136,14 +107,14 @@ class _CutOut(Task):
 
     def compute(self, source: tuple[Picture, str], out: Path) -> Facts:
         photo, subject = source
-        centred(self.segmenter.segment(photo.open(self.root), subject), CUTOUT_FILL).save(out / CUTOUT)
+        centred(self.segmenter.segment(photo.open(), subject), CUTOUT_FILL).save(out / CUTOUT)
         return {}
 
 
 def cut_out(store: Store, settings: SegmentationSettings, photos: Sequence[tuple[Picture, str]]) -> list[Picture]:
     """Each photo's subject, centred on grey. A photo in which it is not found stays whole."""
     jobs = (Job(subject, [photo.key, subject], (photo, subject)) for photo, subject in photos)
-    items = store.map(_CutOut(settings, store.workspace.root), jobs)
+    items = store.map(_CutOut(settings), jobs)
     if failed := next((item for item in items if item.state == "failed"), None):
         raise MVRAGError(f"{failed.reason} Or score against whole photos: evaluation.segment_photos=false.")
     return [
@@ -157,8 +128,8 @@ class Truth(NamedTuple):
     views: list[Picture]
 
 
-def ground_truth(store: Store, config: Config, cases: Sequence[Item]) -> dict[str, Truth]:
-    photos = [(photo, case.facts["caption"]) for case in cases for photo in photos_of(case.facts["photos"])]
+def ground_truth(store: Store, config: Config, cases: Sequence[Item[Case]]) -> dict[str, Truth]:
+    photos = [(photo, case.facts["caption"]) for case in cases for photo in photos_of(store, case.facts["photos"])]
     cut = config.evaluation.segment_photos and photos
     pictures = iter(cut_out(store, config.evaluation.segmentation, photos) if cut else [photo for photo, _ in photos])
     return {

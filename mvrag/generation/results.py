@@ -7,62 +7,64 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 import mvrag_model
 from mvrag.common.errors import MVRAGError, Rejected
-from mvrag.common.images import contact_sheet, load_image, read_rgba
+from mvrag.common.images import contact_sheet, load_image
+from mvrag.common.layout import VERSION
 from mvrag.common.text import fold
-from mvrag.config import GenerationSettings
-from mvrag.generation.sampling import Order, generate_views, load_pipeline, reference_image
-from mvrag.sources.photos.folder import photo_path
+from mvrag.config import ReconstructionSettings
+from mvrag.generation.sampling import Generation, generate_views, load_pipeline
+from mvrag.sources.photos.files import photo_path
 from mvrag.store import Facts
-from mvrag.views import CAMERAS_FILE, view_path
-from mvrag_model.cameras import VIEW_COUNT
+from mvrag.views import CAMERAS_FILE, four_views
 
 RECORD = "record.json"
 log = logging.getLogger(__name__)
 
 
-class Recipe(BaseModel):
-    prompt: str
-    references: list[Facts]
-    seed: int
+class RecordedGeneration(Generation):
+    """With the model that makes it, as record.json has it."""
+
     model: str
     model_revision: str | None = None
-    sampling: GenerationSettings
-    azimuth: float
-    negative_prompt: str
     fast: bool
+    alpha: float | None = None
 
     @classmethod
-    def read(cls, path: Path) -> "Recipe":
+    def read(cls, path: Path) -> Self:
         path = path / RECORD if path.is_dir() else path
         try:
-            recipe = cls.model_validate_json(path.read_bytes())
+            stored = cls.model_validate_json(path.read_bytes())
         except (OSError, ValidationError) as error:
             raise MVRAGError(f"{path} is not the record.json of a result of `mvrag generate`.") from error
-        for index, photo in enumerate(recipe.references):
-            photo["copy"] = str(path.resolve().parent / _reference_name(index))
-        return recipe
+        copies = [load_image(path.parent / _reference_name(index)) for index in range(len(stored.references))]
+        # Measured again, α could differ with the machine's precision.
+        return stored.changed(sampling=stored.sampling.changed(alpha=stored.alpha), images=copies)
 
 
 def _reference_name(index: int) -> str:
     return f"reference_{index}.png"
 
 
-def produce(recipes: Sequence[Recipe], out: Path, *, device: str, batch_size: int, in_3d: bool) -> Iterator[Path]:
-    """Yields each new folder once it is complete. The recipes differ only in prompt, references and seed."""
-    first = recipes[0]
+def produce(
+    wanted: Sequence[RecordedGeneration], out: Path, device: str, batch_size: int, in_3d: ReconstructionSettings | None
+) -> Iterator[Path]:
+    """Yields each new folder once it is complete. They differ only in prompt, references and seed."""
+    first = wanted[0]
     out.mkdir(parents=True, exist_ok=True)
     # Before torch is imported, so that a wrong name or an unreachable hub fails at once.
     revision = mvrag_model.model_revision(first.model)
     if first.model_revision not in (None, revision):
         log.warning("%s has changed since the record was made, so the views will differ.", first.model)
+    if in_3d:
+        from mvrag.reconstruction.builder import AssetBuilder
+
+        builder = AssetBuilder(in_3d)
     pipeline = load_pipeline(first.model, device)
     pipeline.set_progress_bar_config(disable=None, leave=False)
     if first.fast:
@@ -71,69 +73,51 @@ def produce(recipes: Sequence[Recipe], out: Path, *, device: str, batch_size: in
         log.warning(
             "This is a toy-sized model that knows only the demo's world. For real objects: --model yosepyossi/mvrag"
         )
-    reconstructor = _reconstructor() if in_3d else None
     shapeless = 0
-    for start in range(0, len(recipes), batch_size):
-        batch = recipes[start : start + batch_size]
+    for start in range(0, len(wanted), batch_size):
+        # Copies, so that the decoded references go with their batch.
+        batch = [one.model_copy() for one in wanted[start : start + batch_size]]
         with tempfile.TemporaryDirectory(dir=out, prefix=".generating-") as scratch:
-            orders = [_order(recipe, Path(scratch, str(index))) for index, recipe in enumerate(batch)]
-            used = generate_views(pipeline, orders, first.sampling, negative_prompt=first.negative_prompt)
-            finished = []
-            for recipe, order, facts in zip(batch, orders, used, strict=True):
-                _describe(recipe, order, facts | {"model_revision": revision, "device": str(pipeline.device)})
-                finished.append(_move_to_new_folder(order.folder, out, recipe))
-        for recipe, folder in zip(batch, finished, strict=True):
-            if reconstructor:
+            drafts, finished = [Path(scratch, str(index)) for index in range(len(batch))], []
+            for one, draft, used in zip(batch, drafts, generate_views(pipeline, batch, drafts), strict=True):
+                _describe(one, draft, {**used, "model_revision": revision, "device": str(pipeline.device)})
+                finished.append(_move_to_new_folder(draft, out, one))
+        for one, folder in zip(batch, finished, strict=True):
+            if in_3d:
                 try:
-                    method = reconstructor.reconstruct(folder, folder, title=recipe.prompt)["method"]
-                    log.info("Reconstructed by %s", method)
+                    log.info("Reconstructed by %s", builder.build(folder, folder, title=one.prompt)["method"])
                 except Rejected as error:
                     log.error("%s", error)
                     shapeless += 1
             yield folder
     if shapeless:
-        raise MVRAGError(f"{shapeless} of the {len(recipes)} results have views but no 3D asset.")
+        raise MVRAGError(f"{shapeless} of the {len(wanted)} results have views but no 3D asset.")
 
 
-def _reconstructor() -> Any:
-    from mvrag.config import ReconstructionSettings
-    from mvrag.reconstruction.reconstructor import Reconstructor
-
-    return Reconstructor(ReconstructionSettings())
-
-
-def _order(recipe: Recipe, folder: Path) -> Order:
-    folder.mkdir()
-    photos = [
-        load_image(photo["copy"]) if "copy" in photo else reference_image(Path(), photo) for photo in recipe.references
-    ]
-    return Order(recipe.prompt, photos, recipe.seed, recipe.sampling.elevation, recipe.azimuth, folder)
-
-
-def _describe(recipe: Recipe, order: Order, used: Facts) -> None:
-    for index, photo in enumerate(order.references):
-        photo.save(order.folder / _reference_name(index), compress_level=1)
-    views = [read_rgba(view_path(order.folder, index)) for index in range(VIEW_COUNT)]
-    rows = [order.references, views] if order.references else [views]
-    contact_sheet(rows, max(128, views[0].width)).save(order.folder / "contact_sheet.png")
-    local = Path(recipe.model).expanduser()
-    record = recipe.model_dump(mode="json") | used
+def _describe(generation: RecordedGeneration, folder: Path, used: Facts) -> None:
+    for index, photo in enumerate(generation.images):
+        photo.save(folder / _reference_name(index), compress_level=1)
+    views = four_views(folder)
+    rows = [generation.images, views] if generation.images else [views]
+    contact_sheet(rows, max(128, views[0].width)).save(folder / "contact_sheet.png")
+    model, local = generation.model, Path(generation.model).expanduser()
+    record = generation.model_dump(mode="json") | used
     record |= {
-        "model": str(local.resolve()) if recipe.model != "starter" and local.exists() else recipe.model,
+        "model": str(local.resolve()) if model != "starter" and local.exists() else model,
         "references": [
             {"file": photo_path(Path(), photo), "caption": photo["caption"], "score": photo["score"]}
-            for photo in recipe.references
+            for photo in generation.references
         ],
-        "cameras": json.loads((order.folder / CAMERAS_FILE).read_bytes())["views"],
-        "mvrag_version": version("mvrag"),
+        "cameras": json.loads((folder / CAMERAS_FILE).read_bytes())["views"],
+        "mvrag_version": VERSION,
     }
-    (order.folder / RECORD).write_text(json.dumps(record, indent=2))
+    (folder / RECORD).write_text(json.dumps(record, indent=2))
 
 
-def _move_to_new_folder(made: Path, out: Path, recipe: Recipe) -> Path:
-    slug = "-".join(re.findall(r"[^\W_]+", fold(recipe.prompt)))[:50].strip("-") or "result"
+def _move_to_new_folder(made: Path, out: Path, generation: Generation) -> Path:
+    slug = "-".join(re.findall(r"[^\W_]+", fold(generation.prompt)))[:50].strip("-") or "result"
     for number in itertools.count(1):
-        folder = out / f"{slug}-seed{recipe.seed}{f'-{number}' if number > 1 else ''}"
+        folder = out / f"{slug}-seed{generation.seed}{f'-{number}' if number > 1 else ''}"
         try:
             folder.mkdir()
         except FileExistsError:

@@ -1,33 +1,44 @@
-"""From prompts and references to view folders. The benchmark and `mvrag generate` both go through here."""
+"""The benchmark and `mvrag generate` both go through here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from PIL import Image
+from pydantic import BaseModel
 
 import mvrag_model
 from mvrag.config import GenerationSettings
-from mvrag.sources.photos.folder import open_photo
-from mvrag.store import Facts
-from mvrag.views import Camera, view_path, write_cameras
+from mvrag.sources.photos.files import open_photo
+from mvrag.store import Photo, Result
+from mvrag.views import Camera, write_views
 from mvrag_model.cameras import orthogonal_azimuths
 
 REFERENCE_SIZE = 1024
 
 
-@dataclass(frozen=True)
-class Order:
+class Generation(BaseModel):
+    """Four views of one prompt."""
+
     prompt: str
-    references: Sequence[Image.Image]
+    references: list[Photo] = []
+    """Each `file` is absolute."""
     seed: int
-    elevation: float
-    azimuth_start: float
-    folder: Path
+    sampling: GenerationSettings
+    azimuth: float = 0.0
+    negative_prompt: str = ""
+
+    @cached_property
+    def images(self) -> list[Image.Image]:
+        return [reference_image(Path(), photo) for photo in self.references]
+
+    def changed(self, **values: Any) -> Self:
+        """`images` may be among them."""
+        return self.model_copy(update=values)
 
 
-def reference_image(root: Path, photo: Facts) -> Image.Image:
+def reference_image(root: Path, photo: Photo) -> Image.Image:
     """Shrunk to a size that is cheap to keep beside a result, and still well above what the encoders see."""
     image = open_photo(root, photo, REFERENCE_SIZE)
     image.thumbnail((REFERENCE_SIZE, REFERENCE_SIZE))
@@ -41,33 +52,31 @@ def load_pipeline(source: str, device: str = "auto") -> Any:
     return pipeline
 
 
-def generate_views(pipeline: Any, orders: Sequence[Order], settings: GenerationSettings, **options: Any) -> list[Facts]:
-    """Writes each order's view folder, in one batch, and returns the values that were used."""
+def generate_views(pipeline: Any, batch: Sequence[Generation], folders: Sequence[Path]) -> list[Result]:
+    """Writes a view folder for each, with the first one's steps and guidance, and returns the values that were used."""
     import torch
 
-    model = pipeline.config
+    model, settings = pipeline.config, batch[0].sampling
     steps = settings.steps or model.num_inference_steps
     probe_steps = settings.probe_steps or model.num_probe_steps
     guidance = model.guidance_scale if settings.guidance is None else settings.guidance
     out = pipeline(
-        [order.prompt for order in orders],
-        [list(order.references) for order in orders],
-        elevation=[order.elevation for order in orders],
-        azimuth_start=[order.azimuth_start for order in orders],
+        [one.prompt for one in batch],
+        [one.images for one in batch],
+        negative_prompt=[one.negative_prompt for one in batch],
+        alpha=[one.sampling.alpha for one in batch],
+        elevation=[one.sampling.elevation for one in batch],
+        azimuth_start=[one.azimuth for one in batch],
         # On the CPU, so that a seed gives the same start on every device.
-        generator=[torch.Generator().manual_seed(order.seed) for order in orders],
+        generator=[torch.Generator().manual_seed(one.seed) for one in batch],
         num_inference_steps=steps,
         num_probe_steps=probe_steps,
         guidance_scale=guidance,
-        alpha=settings.alpha,
         output_type="pil",
-        **options,
     )
-    for order, views in zip(orders, out.images, strict=True):
-        for index, view in enumerate(views):
-            view.save(view_path(order.folder, index))
-        azimuths = orthogonal_azimuths(order.azimuth_start)
-        cameras = [Camera(order.elevation, azimuth, model.distance, model.fov) for azimuth in azimuths]
-        write_cameras(order.folder, cameras, model.front_azimuth)
-    used = {"steps": steps, "probe_steps": probe_steps, "guidance": guidance}
-    return [{"alpha": alpha, "seed": order.seed, **used} for order, alpha in zip(orders, out.alpha, strict=True)]
+    for one, folder, views in zip(batch, folders, out.images, strict=True):
+        azimuths = orthogonal_azimuths(one.azimuth)
+        cameras = [Camera(one.sampling.elevation, azimuth, model.distance, model.fov) for azimuth in azimuths]
+        write_views(folder, views, cameras, model.front_azimuth)
+    used: Result = {"steps": steps, "probe_steps": probe_steps, "guidance": guidance}
+    return [{"alpha": alpha, "seed": one.seed, **used} for one, alpha in zip(batch, out.alpha, strict=True)]

@@ -1,0 +1,1 @@
+"""The networks that embed pictures and texts, and the cache of their vectors."""

@@ -5,16 +5,17 @@ import logging
 import re
 import time
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mvrag.common.errors import Failed, MVRAGError
-from mvrag.common.seeds import digest
+from mvrag.common.seeds import digest, file_digest
 from mvrag.config import Config
+from mvrag.models.encoders import Encoder
 from mvrag.remote.download import Downloader, DownloadTask
 from mvrag.store import Facts, Job, Store, Task
-from mvrag.store.cache import file_digest
 from mvrag.store.workspace import atomic_text
 
 Loaded = TypeVar("Loaded")
@@ -77,6 +78,10 @@ class Availability:
     def confirm(self, revision: Any, load: Callable[[], object]) -> None:
         """Calls `load` once for each revision, and raises if it fails."""
         self._one(_Loads(), Job("model", revision, load))
+
+    def confirmed(self, encoder: Encoder) -> Encoder:
+        self.confirm([encoder.name, encoder.revision()], copy(encoder).load)
+        return encoder
 
     def weights_file(self, source: str) -> Path:
         if _is_address(source):

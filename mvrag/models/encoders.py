@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from PIL import Image
@@ -17,6 +17,7 @@ from mvrag.config.retrieval import CLIP_MODEL, SIGLIP_MODEL
 BATCH_SIZE = 64
 # The Instance Retrieval model is a ViT-H/14 whose patches overlap. Its file records neither number.
 IR_HEAD_WIDTH, IR_STRIDE = 80, 12
+IR_WEIGHTS = "the weights file of the Kaggle data set louieshao/guieweights0732"
 INCEPTION_FEATURES = 2048
 
 
@@ -36,6 +37,8 @@ def read_state(file: Path, model: str) -> dict[str, Any]:
 @dataclass
 class Encoder:
     source: str
+    name: ClassVar[str]
+    """Part of the key of each stored vector."""
 
     def revision(self) -> str:
         """Changes with the weights, and loads none of them."""
@@ -84,16 +87,24 @@ class Encoder:
         return torch.nn.functional.normalize(torch.cat(batches), dim=-1).cpu().numpy()
 
 
+@dataclass
 class DINOv2(Encoder):
+    rough: bool = False
+    """In half precision where the device is fast at it, for cosines within about 0.005."""
+    name = "DINOv2"
+
     def _load(self) -> tuple[Any, ...]:
-        return (mvrag_model.ImageEmbedder.from_pretrained(self.source),)
+        model = mvrag_model.ImageEmbedder.from_pretrained(self.source)
+        return (model.to(mvrag_model.best_device()[1]) if self.rough else model,)
 
     def _encode_images(self, images: list[Image.Image]) -> Any:
-        return self._parts[0](images)
+        return self._parts[0](images, self.rough)
 
 
 class Inception(Encoder):
     """The network of FID and IS, from torch-fidelity's weights file."""
+
+    name = "Inception"
 
     def images(self, images: Sequence[Image.Image]) -> np.ndarray:
         """Not unit vectors: the 2048 features of FID, then the 1008 logits of IS."""
@@ -131,6 +142,7 @@ class TextEncoder(Encoder):
 class CLIP(TextEncoder):
     source: str = CLIP_MODEL
     """A hub id or folder in open_clip's layout."""
+    name = "CLIP"
 
     def _load(self) -> tuple[Any, ...]:
         import open_clip
@@ -155,6 +167,7 @@ class CLIP(TextEncoder):
 class SigLIP(TextEncoder):
     source: str = SIGLIP_MODEL
     """A hub id or folder in transformers' layout."""
+    name = "SigLIP"
 
     def _load(self) -> tuple[Any, ...]:
         import torch
@@ -184,16 +197,14 @@ class SigLIP(TextEncoder):
 class InstanceRetrieval(Encoder):
     """The winner of Google's Universal Image Embedding challenge, from its weights file. It has no text tower."""
 
-    def __init__(self, source: str | Path | None) -> None:
-        super().__init__(str(Path(source).expanduser()) if source else "")
+    name = "InstanceRetrieval"
 
     def revision(self) -> str:
         return mvrag_model.model_revision(self._file())
 
     def _file(self) -> Path:
         if not Path(self.source).is_file():
-            problem = f"{self.source} is not a file" if self.source else "The Instance Retrieval model is not set"
-            raise MVRAGError(f"{problem}. Give the weights file of the Kaggle data set louieshao/guieweights0732.")
+            raise MVRAGError(f"{self.source} is not a file. Give {IR_WEIGHTS}.")
         return Path(self.source)
 
     def _load(self) -> tuple[Any, ...]:
@@ -221,3 +232,24 @@ class InstanceRetrieval(Encoder):
         backbone.conv1.stride = (IR_STRIDE, IR_STRIDE)
         transform = open_clip.image_transform((grid - 1) * IR_STRIDE + patch, is_train=False)
         return torch.nn.ModuleDict({"visual": weights.fill(visual, torch.float32)}), transform
+
+
+class LPIPS(Encoder):
+    """torchmetrics' LPIPS with its own linear heads, on an AlexNet file. Its public class can only download one."""
+
+    name = "lpips"
+
+    def distance(self, ours: Any, theirs: Any) -> float:
+        """Between two batches of pictures in 0..1."""
+        return float(self._parts[0](ours.to(self._device), theirs.to(self._device), normalize=True).mean())
+
+    def _load(self) -> tuple[Any, ...]:
+        import torch
+        from torchmetrics.functional.image.lpips import _LPIPS
+
+        from mvrag_model.weights import Weights
+
+        lpips, file = _LPIPS(net="alex", pnet_rand=True), Path(self.source)
+        layers = {name: one for part in lpips.net.children() for name, one in part.named_children()}
+        Weights(read_state(file, "AlexNet"), file).take("features.").fill(torch.nn.ModuleDict(layers), torch.float32)
+        return (lpips.requires_grad_(False),)

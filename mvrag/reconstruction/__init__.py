@@ -1,0 +1,1 @@
+"""From four views to a 3D asset."""

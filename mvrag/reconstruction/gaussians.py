@@ -5,10 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
-from scipy.special import expit, logit
-from trimesh.exchange.ply import load_ply
-
-from mvrag.common.errors import MVRAGError
+from scipy.special import logit
 
 SH_CONSTANT = 0.5 / np.sqrt(np.pi)
 MIN_OPACITY = 0.005
@@ -65,20 +62,3 @@ def write_ply(gaussians: Gaussians, path: Path) -> None:
     properties = "".join(f"property float {name}\n" for names in PLY_FIELDS.values() for name in names)
     header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(gaussians)}\n{properties}end_header\n"
     path.write_bytes(header.encode() + np.column_stack(columns).astype("<f4").tobytes())
-
-
-def read_ply(path: Path) -> Gaussians:
-    """View-dependent colour, which other tools may have stored, is dropped."""
-    try:
-        with path.open("rb") as file:
-            table = load_ply(file, skip_materials=True)["metadata"]["_ply_raw"]["vertex"]["data"]
-        stored = {field: np.column_stack([table[name] for name in names]) for field, names in PLY_FIELDS.items()}
-    except (OSError, ValueError, KeyError, IndexError) as error:
-        raise MVRAGError(f"Cannot read {path} ({error}). Give a Gaussian splat PLY.") from error
-    return Gaussians(
-        positions=stored["positions"],
-        opacities=expit(stored["opacities"][:, 0]),
-        scales=np.exp(stored["scales"]),
-        rotations=stored["rotations"] / np.linalg.norm(stored["rotations"], axis=1, keepdims=True),
-        colours=stored["colours"] * SH_CONSTANT + 0.5,
-    )

@@ -10,6 +10,7 @@ import xatlas
 from PIL import Image, ImageDraw
 from scipy.spatial.transform import Rotation
 
+from mvrag.common.errors import Rejected
 from mvrag.reconstruction.painting import Painter, nearest_set
 from mvrag.reconstruction.pictures import to_image
 from mvrag.reconstruction.volume import Surface, unit
@@ -65,6 +66,16 @@ def textured_mesh(surface: Surface, paint: Painter, faces: int, texture_size: in
     texture = np.zeros((texture_size, texture_size, 3), np.float32)
     texture[covered] = paint(points, unit(directions))
     return TexturedMesh(vertices, normals, triangles, uv, to_image(texture[nearest_set(covered)]))
+
+
+def surfaces_of_mesh(mesh: trimesh.Trimesh, resolution: int) -> tuple[Surface, Surface]:
+    """The mesh as it is, and as points close enough to hide what lies behind them."""
+    if not (len(mesh.faces) and 0 < mesh.area < np.inf):
+        raise Rejected("its mesh is empty or not finite")
+    spacing = float(mesh.extents.max() / resolution)
+    points, faces = trimesh.sample.sample_surface(mesh, int(3 * mesh.area / spacing**2) + 1, seed=0)
+    whole = Surface(mesh.vertices, mesh.vertex_normals, mesh.faces, spacing)
+    return whole, Surface(points, mesh.face_normals[faces], mesh.faces[:0], spacing)
 
 
 def simplified(surface: Surface, faces: int) -> trimesh.Trimesh:

@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 from mvrag.common.errors import Failed, MVRAGError, Rejected
+from mvrag.common.layout import VERSION
 from mvrag.config import DownloadSettings
 from mvrag.remote.network import Breaker, NetworkTask, sleep, wait_for
 from mvrag.store import Item
+from mvrag.store.manifest import Record
 
 Content = TypeVar("Content")
 MEGABYTE = 10**6
@@ -105,7 +106,7 @@ class Downloader:
     def _headers(self, url: str) -> dict[str, str]:
         contact = f" ({self.settings.contact})" if self.settings.contact else ""
         # Uncompressed, so that the size limit and the rate count the same bytes that reach the disk.
-        headers = {"User-Agent": f"mvrag/{_version()}{contact} httpx2", "Accept-Encoding": "identity"}
+        headers = {"User-Agent": f"mvrag/{VERSION}{contact} httpx2", "Accept-Encoding": "identity"}
         # The client drops this header when it is redirected to another host.
         if url.startswith(f"{_hub()}/") and (token := hub_token()):
             headers["Authorization"] = f"Bearer {token}"
@@ -144,11 +145,6 @@ class Downloader:
             raise _Retry(f"did not arrive ({type(error).__name__}). Check the connection") from None
 
 
-@cache
-def _version() -> str:
-    return version("mvrag")
-
-
 def _check_status(name: str, response: Any, on_hub: bool) -> None:
     status = response.status_code
     login = " Run `hf auth login`, and accept the data set's terms on its page." if on_hub else ""
@@ -180,7 +176,7 @@ def _checked(path: Path, read: Callable[[Path], Content]) -> Content:
 
 
 @dataclass
-class DownloadTask(NetworkTask):
+class DownloadTask(NetworkTask[Record]):
     """Where a file comes from is no part of its key, so a mirror reuses what is stored."""
 
     downloader: Downloader
@@ -190,5 +186,6 @@ def required(items: Iterable[Item]) -> list[Item]:
     """For the files that a data set cannot do without, such as its lists."""
     items = list(items)
     if bad := next((item for item in items if not item.usable), None):
-        raise MVRAGError(f"Cannot get {bad.id}: {bad.reason} Run again to retry: finished downloads are kept.")
+        error = Failed if bad.state == "failed" else MVRAGError
+        raise error(f"Cannot get {bad.id}: {bad.reason} Run again to retry: finished downloads are kept.")
     return items

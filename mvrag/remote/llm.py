@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from mvrag.common.errors import Failed, MVRAGError
 from mvrag.common.images import data_uri
 from mvrag.remote.network import Breaker, NetworkTask, wait_for
-from mvrag.store import Facts
+from mvrag.store import Credential, Facts
 
 if TYPE_CHECKING:
     import openai
@@ -29,6 +29,11 @@ MAX_TOKENS = 8192
 
 def llm_is_configured() -> bool:
     return bool(os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL"))
+
+
+def llm_credential(purpose: str, alternative: str) -> Credential:
+    remedy = f"Set one of them, or {alternative}."
+    return Credential("OPENAI_API_KEY or OPENAI_BASE_URL", purpose, remedy, llm_is_configured())
 
 
 @dataclass

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 from mvrag.common.errors import Failed
 from mvrag.store import Task
+from mvrag.store.manifest import Record
 
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 MAX_FAILURES_IN_A_ROW = 24
 _starting = threading.Lock()
 _in_flight: set[Future[Any]] = set()
@@ -20,11 +21,13 @@ _in_flight: set[Future[Any]] = set()
 @cache
 def _event_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
+    # Callers get every error. An abandoned request's would be logged whole, and a server's message can hold a key.
+    loop.set_exception_handler(lambda *_: None)
     threading.Thread(target=loop.run_forever, name="mvrag-network", daemon=True).start()
     return loop
 
 
-def wait_for(request: Coroutine[Any, Any, Result]) -> Result:
+def wait_for(request: Coroutine[Any, Any, Answer]) -> Answer:
     """Runs on the process's one event loop. A blocking client's timeout restarts at each byte, so it cannot do."""
     with _starting:
         loop = _event_loop()
@@ -41,7 +44,7 @@ def sleep(seconds: float) -> None:
     wait_for(asyncio.sleep(seconds))
 
 
-class NetworkTask(Task):
+class NetworkTask(Task[Record]):
     runs_on = "threads"
 
     def close(self) -> None:

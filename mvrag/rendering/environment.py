@@ -12,6 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from uv import find_uv_bin
 
 from mvrag.common.errors import MVRAGError
+from mvrag.common.layout import PROJECT_ROOT
 from mvrag.common.seeds import digest
 
 # The Debian packages of what the bpy wheel links to and does not bundle.
@@ -21,9 +22,7 @@ GPU_SLOTS = 4
 
 
 def worker_script() -> Path:
-    """Inside the package in a wheel, beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    return (package if (package / "blender").is_dir() else package.parent) / "blender" / "worker.py"
+    return PROJECT_ROOT / "blender" / "worker.py"
 
 
 def environment_folder() -> Path:

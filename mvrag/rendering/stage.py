@@ -5,13 +5,27 @@ from functools import cached_property
 from pathlib import Path
 
 from mvrag.common.seeds import seed_for
-from mvrag.config import RenderSettings
+from mvrag.config import Config, RenderSettings
 from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.environment import environment_folder
 from mvrag.rendering.worker import BlenderWorker
-from mvrag.store import Facts, Item, Job, Manifest, Store, Task
+from mvrag.store import Cost, Facts, Item, Job, Manifest, Object, Render, Store, Task
+from mvrag.store.manifest import Record
+from mvrag.store.needs import Program
+
+BLENDER_MEGABYTES = 500
 
 
-class BlenderTask(Task):
+def blender_program() -> Program:
+    return Program("Blender", 0 if (environment_folder() / "installed").exists() else BLENDER_MEGABYTES)
+
+
+def render_cost(settings: RenderSettings) -> Cost:
+    views, pixels = 4 + sum(settings.random_views) / 2, settings.size**2
+    return Cost(disk=0.02 + views * pixels * 0.6e-6, cpu=0.15 + 3 * (views / 7) * (pixels / 256**2))
+
+
+class BlenderTask(Task[Record]):
     inputs_per_process = 4
     spreads_over_gpus = True
 
@@ -25,7 +39,7 @@ class BlenderTask(Task):
 
 
 @dataclass
-class _Render(BlenderTask):
+class RenderTask(BlenderTask[Render]):
     settings: RenderSettings
     workdir: Path
     stage = "renders"
@@ -33,20 +47,19 @@ class _Render(BlenderTask):
     def settings_key(self) -> Facts:
         return self.settings.cache_key()
 
-    def compute(self, source: tuple[Facts, int], out: Path) -> Facts:
+    def compute(self, source: tuple[Object, int], out: Path) -> Render:
         model, seed = source
         cameras = sample_cameras(self.settings, seed)
         self.blender.render(self.workdir / model["file"], cameras, out, self.settings, self.workdir / model["root"])
         return {"views": len(cameras), "device": self.blender.device}
 
 
-def render_objects(store: Store, settings: RenderSettings, seed: int, objects: list[Item]) -> Manifest:
-    seeds = [seed_for(seed, "render", item.id) for item in objects]
+def render_objects(store: Store, config: Config, objects: list[Item[Object]]) -> Manifest[Render]:
+    seeds = [seed_for(config.seed, "render", item.id) for item in objects]
     jobs = (Job(item.id, [item.key, own], (item.facts, own)) for item, own in zip(objects, seeds, strict=True))
-    rendered = store.map(_Render(settings, store.workspace.root), jobs)
-    return Manifest(
-        [
-            item.with_facts(caption=source.facts["caption"], content=source.key)
-            for item, source in zip(rendered, objects, strict=True)
-        ]
-    )
+    return renders_of(objects, store.map(RenderTask(config.render, store.workspace.root), jobs))
+
+
+def renders_of(objects: list[Item[Object]], rendered: list[Item[Render]]) -> Manifest[Render]:
+    pairs = zip(rendered, objects, strict=True)
+    return Manifest([row.with_facts({"caption": one.facts["caption"], "content": one.key}) for row, one in pairs])

@@ -4,25 +4,26 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from mvrag.common.errors import MVRAGError, Rejected
-from mvrag.config import RetrievalSettings
-from mvrag.models.encoders import BATCH_SIZE, CLIP, SigLIP, TextEncoder
-from mvrag.retrieval.bm25 import Hit
-from mvrag.sources.photos.folder import open_photo
-from mvrag.store import Facts, Item, Job, Store, Task
-from mvrag.store.cache import RECORD
-from mvrag.store.chunks import ChunkTask, Place, map_in_chunks
+from mvrag.models.encoders import CLIP, SigLIP, TextEncoder
+from mvrag.models.vectors import Embed, read_vectors
+from mvrag.retrieval.retriever import Hit, Retriever
+from mvrag.sources.photos.files import open_photo
+from mvrag.store import Item, Job, Model, Photo, Store
+from mvrag.store.chunks import map_in_chunks
+from mvrag.store.records import Index
 
-STAGE = "dense_index"
-VECTORS, INDEX, PHOTOS = "vectors.npy", "vectors.faiss", "photos.arrow"
+INDEX, PHOTOS = "vectors.faiss", "photos.arrow"
 # Twice what the encoders see, so that decoding a JPEG at a fraction of its size loses nothing.
 DECODED_SIDE = 512
+ADDED_AT_ONCE = 10_000
 log = logging.getLogger(__name__)
 
 
@@ -34,39 +35,19 @@ def _faiss() -> Any:
     return faiss
 
 
-def dense_encoder(settings: RetrievalSettings) -> TextEncoder:
-    return SigLIP(settings.siglip_model) if settings.method == "siglip" else CLIP(settings.clip_model)
-
-
 @dataclass
-class _Embed(ChunkTask):
-    settings: RetrievalSettings
+class _EmbedCorpus(Embed):
     root: Path
     stage = "corpus_embeddings"
-    chunk_size = 4 * BATCH_SIZE
+    chunk_size = 256
 
-    def __post_init__(self) -> None:
-        self.encoder = dense_encoder(self.settings)
-        self.space = [self.settings.method, self.encoder.revision()]
-
-    def settings_key(self) -> list[str]:
-        return self.space
-
-    def compute_chunk(self, sources: list[Facts], out: Path) -> None:
+    def compute_chunk(self, sources: list[Any], out: Path) -> None:
         _faiss()  # A missing extra shows now, and not after hours of embedding.
-        if not self.settings.embeds_photos:
-            np.save(out / VECTORS, self.encoder.texts([photo["caption"] for photo in sources]))
-            return
-        images = {row: image for row, photo in enumerate(sources) if (image := self._open(photo))}
-        embedded = self.encoder.images(list(images.values())) if images else self.encoder.texts([""])[:0]
-        # A row of zeros stands for a photo that cannot be read.
-        vectors = np.zeros((len(sources), embedded.shape[1]), np.float32)
-        vectors[list(images)] = embedded
-        np.save(out / VECTORS, vectors)
+        super().compute_chunk(sources, out)
 
-    def _open(self, photo: Facts) -> Any:
+    def open(self, picture: Photo) -> Image.Image | None:
         try:
-            image = open_photo(self.root, photo, DECODED_SIDE)
+            image = open_photo(self.root, picture, DECODED_SIDE)
         except Rejected as error:
             # The photo may come back, and the chunk would go on saying that it is unreadable.
             if isinstance(error.__cause__, FileNotFoundError | PermissionError):
@@ -76,27 +57,46 @@ class _Embed(ChunkTask):
         return image.reduce(max(1, min(image.size) // DECODED_SIDE))
 
 
-@dataclass
-class _Index(Task):
-    space: list[str]
-    stage = STAGE
-    runs_on = "one_process"
+class Dense(Retriever):
+    stage = "dense_index"
+    setting = "clip_model"
+    network: type[TextEncoder] = CLIP
+    least_cosine: float
+    """Each model has its own scale. benchmarks/dense_retrieval.py measures these for the default models."""
 
-    def settings_key(self) -> list[str]:
-        return self.space
+    @cached_property
+    def encoder(self) -> TextEncoder:
+        return self.network(getattr(self.settings, self.setting))
 
-    def compute(self, source: tuple[Sequence[Facts], list[Place]], out: Path) -> Facts:
+    @property
+    def gate(self) -> float:
+        return self.least_cosine if self.settings.min_similarity is None else self.settings.min_similarity
+
+    def models(self) -> list[Model]:
+        return [Model(f"retrieval.{self.setting}", self.encoder.source)]
+
+    def space(self) -> list[str]:
+        return [self.settings.method, self.encoder.revision()]
+
+    def index(self, store: Store, photos: Sequence[Photo]) -> Item[Index]:
+        if not photos:
+            raise MVRAGError("The corpus has no photos to index. Add some, or set retrieval.method to bm25.")
+        jobs = (
+            Job(one["caption"], one["key"], one) if self.reads_pixels else Job(*[one["caption"]] * 3) for one in photos
+        )
+        self._slots = map_in_chunks(store, _EmbedCorpus(self.encoder, self.space(), self.root), jobs)
+        return super().index(store, photos)
+
+    def build(self, photos: Sequence[Photo], out: Path) -> int:
         import pyarrow
         from pyarrow import feather
 
-        photos, places = source
         faiss = _faiss()
-        width = np.load(places[0].folder / VECTORS).shape[1]
-        index = faiss.IndexFlatIP(width)
+        index = faiss.IndexFlatIP(read_vectors(self._slots[:1]).shape[1])
         readable: list[bool] = []
-        for folder, run in groupby(places, key=lambda place: place.folder):
-            vectors = np.load(folder / VECTORS, mmap_mode="r")[[place.row for place in run]]
-            kept = vectors.any(axis=1)
+        for start in range(0, len(photos), ADDED_AT_ONCE):
+            vectors = read_vectors(self._slots[start : start + ADDED_AT_ONCE])
+            kept = np.count_nonzero(vectors, axis=1) > 0
             index.add(vectors[kept])
             readable += kept.tolist()
         if not index.ntotal:
@@ -104,45 +104,39 @@ class _Index(Task):
         faiss.write_index(index, str(out / INDEX))
         rows = [json.dumps(photo) for photo, is_kept in zip(photos, readable, strict=True) if is_kept]
         feather.write_feather(pyarrow.table({"photo": rows}), out / PHOTOS, compression="uncompressed")
-        return {"captions": len(rows), "space": self.space}
+        return len(rows)
 
-
-def build_dense_index(store: Store, photos: Sequence[Facts], content: str, settings: RetrievalSettings) -> Item:
-    """`content` names the whole list. A photo whose pixels are embedded needs a `key` that names them."""
-    if not photos:
-        raise MVRAGError("The corpus has no photos to index. Add some, or set retrieval.method to bm25.")
-    embed = _Embed(settings, store.workspace.root)
-    field = "key" if settings.embeds_photos else "caption"
-    places = map_in_chunks(store, embed, (Job(photo["caption"], photo[field], photo) for photo in photos))
-    return store.map(_Index(embed.space), [Job("index", content, (photos, places))])[0]
-
-
-class DenseIndex:
-    """Both files are mapped, so opening an index reads neither."""
-
-    def __init__(self, folder: Path, settings: RetrievalSettings) -> None:
+    @cached_property
+    def _mapped(self) -> tuple[Any, Any]:
+        """Opening an index reads neither file."""
         from pyarrow import feather
 
-        faiss = _faiss()
-        self._encoder = dense_encoder(settings)
-        method, revision = json.loads((folder / RECORD).read_bytes())["facts"]["space"]
-        if method != settings.method or revision != self._encoder.revision():
-            raise MVRAGError(
-                f"The index was built for {method} with the weights {revision[:8]}, which the retrieval settings "
-                "no longer name. Build it again: `mvrag run bm25_index`."
-            )
-        self._index = faiss.read_index(str(folder / INDEX), faiss.IO_FLAG_MMAP_IFC)
-        self._photos = feather.read_table(folder / PHOTOS, memory_map=True)["photo"]
+        index = _faiss().read_index(str(self.folder / INDEX), _faiss().IO_FLAG_MMAP_IFC)
+        return index, feather.read_table(self.folder / PHOTOS, memory_map=True)["photo"]
 
     def close(self) -> None:
-        del self._index, self._photos, self._encoder
+        for name in ("_mapped", "encoder"):
+            vars(self).pop(name, None)
 
-    def search(self, prompt: str, gate: RetrievalSettings, depth: int) -> Iterator[Hit]:
-        """The best `depth` hits, each with the gate's verdict. Score and coverage are both the cosine."""
-        [cosines], [rows] = self._index.search(self._encoder.texts([prompt]), min(depth, self._index.ntotal))
+    def search(self, prompt: str, depth: int) -> Iterator[Hit]:
+        index, photos = self._mapped
+        [cosines], [rows] = index.search(self.encoder.texts([prompt]), min(depth, index.ntotal))
         for rank in np.lexsort((rows, -cosines)):
             cosine = round(float(cosines[rank]), 4)
-            yield Hit(json.loads(self._photos[int(rows[rank])].as_py()), cosine, cosine, cosine >= gate.similarity_gate)
+            yield Hit(json.loads(photos[int(rows[rank])].as_py()), cosine, cosine >= self.gate)
 
-    def passing(self, prompt: str, gate: RetrievalSettings, depth: int) -> Iterator[Hit]:
-        return (hit for hit in self.search(prompt, gate, depth) if hit.passes)
+    def shortfall(self, closest: Hit) -> str:
+        return f"{super().shortfall(closest)} The gate needs a cosine of {self.gate} (retrieval.min_similarity)."
+
+
+class ClipOnPhotos(Dense):
+    about, reads_pixels, least_cosine = "CLIP, from the prompt to the photos", True, 0.28
+
+
+class ClipOnCaptions(Dense):
+    about, least_cosine = "CLIP, from the prompt to the captions", 0.88
+
+
+class SiglipOnPhotos(Dense):
+    about, reads_pixels, least_cosine = "SigLIP, from the prompt to the photos", True, 0.09
+    setting, network = "siglip_model", SigLIP

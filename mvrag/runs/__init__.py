@@ -1,0 +1,1 @@
+"""Launching a run, checking it first, and the dry run."""

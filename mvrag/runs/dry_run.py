@@ -3,18 +3,20 @@
 Each asset's own code runs on a read-only work folder, where the store stops it at the first item that it lacks.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from mvrag.common.errors import MVRAGError
 from mvrag.config import Config
-from mvrag.rendering.environment import environment_folder
-from mvrag.runs.estimates import LINK_MEGABYTES_PER_SECOND, Estimates, Work, uses_blender
-from mvrag.runs.preflight import free_megabytes, needed_credentials, needed_models, remaining
-from mvrag.store import Manifest, Workspace
+from mvrag.runs.preflight import free_megabytes, settled
+from mvrag.runs.steps import Step, of_kind, survey_needs
+from mvrag.store import Choice, Cost, Credential, Manifest, Model, Survey, Work, Workspace
 from mvrag.store.cache import NotStored
-from mvrag.store.workspace import MARKER
+from mvrag.store.needs import Program
+from mvrag.store.workmap import core_count
+from mvrag.store.workspace import MARKER, default_workdir
 
 MODEL_MEGABYTES = {
     "ashawkey/mvdream-sd2.1-diffusers": 2600,
@@ -29,12 +31,7 @@ MODEL_MEGABYTES = {
     "facebook/sam-vit-base": 375,
 }
 OTHER_MODEL_MEGABYTES = 1000
-BLENDER_MEGABYTES = 500
-
-
-class Step(NamedTuple):
-    upstream: Sequence[str]
-    build: Callable[[Config, Workspace], Manifest]
+LINK_MEGABYTES_PER_SECOND, REQUEST_SECONDS = 50, 0.3
 
 
 class Line(NamedTuple):
@@ -48,7 +45,8 @@ class _Rehearsal(Workspace):
 
     read_only = True
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path | None) -> None:
+        root = root or default_workdir()
         self.manifests: dict[str, Manifest] = {}
         if (root.expanduser() / MARKER).exists():
             super().__init__(root)
@@ -60,34 +58,26 @@ class _Rehearsal(Workspace):
         return self.manifests.get(asset) or super().read_manifest(asset)
 
 
-def forecast(config: Config, steps: Mapping[str, Step], workdir: Path) -> list[Line]:
-    """`steps` lists upstream assets first."""
-    workspace, estimates = _Rehearsal(workdir), Estimates(config)
-    lines: list[Line] = []
-    for asset, step in steps.items():
-        # A given checkpoint does not depend on the shards.
-        upstream = () if asset == "base_model" and config.base_model.checkpoint else step.upstream
-        ahead = [line for line in lines if line.due and line.asset in upstream]
-        if works := estimates.work(asset):
-            own = _own_work(config, workspace, asset, step, works, bool(ahead))
-            lines += [
-                Line(asset, work, min(work.total, due + _passed_on(ahead, work)))
-                for work, due in zip(works, own, strict=True)
-            ]
-    return lines
+def forecast(config: Config, step: Step, works: list[Work], earlier: list[Line], survey: Survey) -> Iterator[Line]:
+    """The items of each stage that the asset itself lacks, and those that changes upstream will bring."""
+    # An asset's rows are those of its last stage.
+    last = {line.asset: line for line in earlier if line.asset in step.reads}
+    ahead = [line for line in last.values() if line.due and works[0].unit != "model"]
+    for work, due in zip(works, _lacking(config, step, works, survey, bool(ahead)), strict=True):
+        passed_on = max(
+            (line.due if line.work.unit == work.unit is not None else work.total for line in ahead), default=0
+        )
+        yield Line(step.name, work, min(work.total, due + passed_on))
 
 
-def _own_work(
-    config: Config, workspace: _Rehearsal, asset: str, step: Step, works: list[Work], waits: bool
-) -> list[int]:
-    """How many items of each stage are due even if nothing upstream changes."""
-    left = [remaining(workspace, work) for work in works]
-    first_run = not workspace.manifest_path(asset).exists()
+def _lacking(config: Config, step: Step, works: list[Work], survey: Survey, waits: bool) -> list[int]:
+    workspace, left = cast(_Rehearsal, survey.workspace), list(map(survey.remaining, works))
+    first_run = not workspace.header(step.name)
     # Not tried, since it may ask the hub about a model that is not here yet.
-    if step.upstream and first_run:
+    if step.reads and first_run:
         return left if any(left) else [work.total for work in works]
     try:
-        workspace.manifests[asset] = step.build(config, workspace)
+        workspace.manifests[step.name] = step.build(config, workspace)
     except NotStored as stop:
         stages = [work.stage for work in works]
         if stop.stage not in stages:
@@ -101,54 +91,55 @@ def _own_work(
     return [0] * len(works)
 
 
-def _passed_on(ahead: list[Line], work: Work) -> int:
-    """A new object costs one item of each stage that works by object. Any other stage may have to start again."""
-    same = [line.due for line in ahead if line.work.unit == work.unit != "other"]
-    return max(same) if same else work.total if ahead else 0
-
-
-def describe(config: Config, steps: Mapping[str, Step], workdir: Path) -> Iterator[str]:
-    lines, workspace = forecast(config, steps, workdir), _Rehearsal(workdir)
+def describe(config: Config, steps: Mapping[str, Step], workdir: Path | None) -> Iterator[str]:
+    survey = Survey(_Rehearsal(workdir))
+    config = settled(config, survey.workspace)
+    by_asset, root = survey_needs(config, steps, survey), survey.workspace.root
+    lines: list[Line] = []
     yield _row("asset", "stage", "at most", "download", "disk", "time")
-    for asset in steps:
-        due = [line for line in lines if line.asset == asset and line.due]
-        yield from (_row(asset, line.work.stage, f"{line.due:,}", *_costs(config, [line])) for line in due)
-        if not due:
-            yield _row(asset, "nothing to compute" if any(line.asset == asset for line in lines) else "no costly work")
-    downloads = {source: _model_megabytes(source) for source in needed_models(config, steps).values()}
-    if any(uses_blender(config, asset) for asset in steps):
-        downloads["Blender"] = 0 if (environment_folder() / "installed").exists() else BLENDER_MEGABYTES
-    once = Line("", Work("", 1, "other", download=sum(downloads.values())), 1)
-    yield _row("total", "with the models", "", *_costs(config, [*lines, once]))
-    free = free_megabytes(workspace.root)
-    short = sum(line.due * line.work.disk for line in lines) > free
-    yield f"\n{workspace.root} has {_size(free)} free{', which is too little' if short else ''}."
+    for asset, needs in by_asset.items():
+        works = [work for work in of_kind(Work, needs) if work.total]
+        own = list(forecast(config, steps[asset], works, lines, survey)) if works else []
+        lines += own
+        for line in (line for line in own if line.due):
+            yield _row(asset, line.work.stage, f"{line.due:,}", *_shown(config, line.work.cost.times(line.due)))
+        if not any(line.due for line in own):
+            yield _row(asset, "nothing to compute" if own else "no costly work")
+    downloads = {}
+    for model in of_kind(Model, *by_asset.values()):
+        # An optional one may be missing, or be a file at an address.
+        with suppress(MVRAGError) if model.optional else nullcontext():
+            downloads[model.source] = _model_megabytes(model.source)
+    downloads |= dict(of_kind(Program, *by_asset.values()))
+    costs = [line.work.cost.times(line.due) for line in lines] + [Cost(download=sum(downloads.values()))]
+    total, free = Cost(*map(sum, zip(*costs, strict=True))), free_megabytes(root)
+    yield _row("total", "with the models", "", *_shown(config, total))
+    yield f"\n{root} has {_size(free)} free{', which is too little' if total.disk > free else ''}."
     yield f"Times are rough. They assume a link of {LINK_MEGABYTES_PER_SECOND} MB/s, and a GPU for full-sized models."
-    yield "\nModels and programs:" + ("" if downloads else " none")
-    for name, size in downloads.items():
-        yield f"  {name}: {f'about {_size(size)} to download' if size else 'on this machine'}"
-    credentials = list(needed_credentials(config, steps, workspace))
-    yield "\nCredentials:" + ("" if credentials else " none")
-    for one in credentials:
-        state = "set" if one.present else f"MISSING. {one.remedy}" if one.remedy else "not set, and optional"
-        yield f"  {one.name}, for {one.purpose}: {state}"
+    sections = {
+        "Parts": [f"{choice.setting}: {choice.part}" for choice in of_kind(Choice, *by_asset.values())],
+        "Models and programs": [
+            f"{name}: {f'about {_size(size)} to download' if size else 'on this machine'}"
+            for name, size in downloads.items()
+        ],
+        "Credentials": [
+            f"{one.name}, for {one.purpose}: {'set' if one.present else f'MISSING. {one.remedy}'}"
+            for one in of_kind(Credential, *by_asset.values())
+        ],
+    }
+    for title, entries in sections.items():
+        yield "\n  ".join([f"\n{title}:{'' if entries else ' none'}", *dict.fromkeys(entries)])
+
+
+def _shown(config: Config, cost: Cost) -> tuple[str, str, str]:
+    waiting = cost.download / LINK_MEGABYTES_PER_SECOND + cost.requests * REQUEST_SECONDS / config.compute.connections
+    seconds = waiting + cost.cpu / (config.compute.workers or core_count()) + cost.serial
+    short = f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
+    return _size(cost.download), _size(cost.disk), f"{seconds / 3600:,.1f} h" if seconds >= 5400 else short
 
 
 def _row(asset: str, what: str, *costs: str) -> str:
     return (f"{asset:18}{what:20}" + "".join(f"{cost:>11}" for cost in costs)).rstrip()
-
-
-def _costs(config: Config, lines: list[Line]) -> tuple[str, str, str]:
-    seconds = sum(line.due * line.work.seconds(config) for line in lines)
-    return (
-        _size(sum(line.due * line.work.download for line in lines)),
-        _size(sum(line.due * line.work.disk for line in lines)),
-        f"{seconds / 3600:,.1f} h"
-        if seconds >= 5400
-        else f"{seconds / 60:.0f} min"
-        if seconds >= 90
-        else f"{seconds:.0f} s",
-    )
 
 
 def _size(megabytes: float) -> str:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from mvrag.runs.layout import PROJECT_ROOT
+from mvrag.common.layout import PROJECT_ROOT
 from mvrag.store import Workspace
 from mvrag.store.workspace import atomic_text
 

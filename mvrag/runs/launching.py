@@ -1,16 +1,31 @@
 """The pipeline, run from Python."""
 
 import multiprocessing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from mvrag.common.errors import MVRAGError
+from mvrag.common.layout import PIPELINES
+from mvrag.config import Config
 from mvrag.config.loading import default_config_file, load_config
-from mvrag.runs.layout import launcher
+from mvrag.runs.steps import Step
 from mvrag.store import Workspace
-from mvrag.store.workspace import default_workdir
-from mvrag_model.tuning import tuned_process
+from mvrag_model.tuning import rare_collections
+
+
+class Launcher(Protocol):
+    def planned_assets(self, names: Sequence[str]) -> dict[str, Step]: ...
+
+    def materialize(self, names: Sequence[str], config: Config, workspace: Workspace, job: str = ...) -> None: ...
+
+    def serve(self, workspace: Workspace, port: int) -> None: ...
+
+
+def launcher() -> Launcher:
+    """The one way up to the orchestration, which has another name in a wheel than in a checkout."""
+    return import_module(f"{PIPELINES}.launch")
 
 
 def run(
@@ -24,7 +39,7 @@ def run(
     if getattr(multiprocessing.current_process(), "_inheriting", False):
         raise MVRAGError('Call mvrag.run under `if __name__ == "__main__":`, since its workers import your script.')
     values = load_config(Path(config) if config else default_config_file(), settings)
-    workspace = Workspace.create(Path(workdir or default_workdir()))
-    with tuned_process():
+    workspace = Workspace.create(Path(workdir) if workdir else None)
+    with rare_collections():
         launcher().materialize(assets, values, workspace)
     return workspace

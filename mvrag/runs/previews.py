@@ -5,8 +5,8 @@ from pathlib import Path
 from PIL import Image
 
 from mvrag.common.images import contact_sheet, read_rgba
-from mvrag.sources.photos.folder import open_photo
-from mvrag.store import Manifest, Workspace
+from mvrag.sources.photos.files import open_photo
+from mvrag.store import Manifest, Photo, Workspace
 
 CELL = 80
 ROWS, COLUMNS = 4, 8
@@ -23,7 +23,7 @@ def _matching(folder: Path, pattern: str) -> list[Path]:
     return sorted(folder.glob(pattern))[:COLUMNS]
 
 
-def photos(workspace: Workspace, manifest: Manifest) -> Image.Image | None:
+def photos(workspace: Workspace, manifest: Manifest[Photo]) -> Image.Image | None:
     items = manifest.items
     spread = items[:: max(1, len(items) // (2 * COLUMNS))][: 2 * COLUMNS]
     images = [open_photo(workspace.root, item.facts, CELL) for item in spread]

@@ -10,8 +10,8 @@ from mvrag.common.errors import MVRAGError
 from mvrag.config import Config
 from mvrag.rendering.stage import render_objects
 from mvrag.sources.files import list_files
-from mvrag.sources.objects.stage import model_names
-from mvrag.store import Item, Manifest, Store, Workspace
+from mvrag.sources.objects.folder import model_names
+from mvrag.store import Item, Object, Render, Store, Workspace
 from mvrag.views import CAMERAS_FILE, view_path
 
 
@@ -38,20 +38,20 @@ def _folder_names(files: Sequence[Path]) -> list[str]:
     return list(names.values())
 
 
-def render_files(paths: Sequence[Path], out: Path, config: Config) -> Manifest:
-    """An item's id is the name of its folder under `out`, and its facts name its `file`."""
+def render_files(paths: Sequence[Path], out: Path, config: Config) -> dict[Path, Item[Render]]:
+    """A row for each file, whose id is the name of its folder under `out`."""
     roots = dict(_files(paths))
-    objects = [
+    objects: list[Item[Object]] = [
         Item(name, name, "computed", {"file": str(file), "root": str(root), "caption": name})
         for name, (file, root) in zip(_folder_names(list(roots)), roots.items(), strict=True)
     ]
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out, prefix=".rendering-") as scratch:
         store = Store(Workspace.create(Path(scratch)), config.compute)
-        rendered = render_objects(store, config.render, config.seed, objects)
+        rendered = render_objects(store, config, objects)
         for item in rendered.items:
             (out / item.id).mkdir(exist_ok=True)
             views = [view_path(store.folder(item), index) for index in range(item.facts["views"])]
             for file in [*views, store.folder(item) / CAMERAS_FILE]:
                 shutil.move(file, out / item.id / file.name)
-    return Manifest([row.with_facts(**source.facts) for row, source in zip(rendered.rows, objects, strict=True)])
+    return dict(zip(roots, rendered.rows, strict=True))

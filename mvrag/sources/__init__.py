@@ -1,0 +1,1 @@
+"""Where objects and photos come from."""

@@ -1,6 +1,5 @@
 """Reading tar files in place. Nothing is unpacked, so a member's name never becomes a path."""
 
-import hashlib
 import tarfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -30,8 +29,3 @@ def read_span(path: Path, span: Sequence[int] | None) -> bytes:
     with path.open("rb") as file:
         file.seek(offset)
         return file.read(size)
-
-
-def bytes_digest(content: bytes) -> str:
-    """As `file_digest`, so that a photo has one key whether it is loose or in a tar."""
-    return hashlib.sha256(content).hexdigest()[:32]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from mvrag.common.errors import MVRAGError
 from mvrag.common.text import one_line, read_text
+from mvrag.store.records import Credited
 
 # In order of preference, and spelled as `_plain` leaves them.
 FILE_COLUMNS = ["filename", "file", "filepath", "path", "imagepath", "image", "photo", "model"]
@@ -23,10 +24,10 @@ DELIMITERS = ",;\t|"
 HEADER_SEARCH_ROWS = 30
 
 
-class Entry(NamedTuple):
+class CaptionRow(NamedTuple):
     file: str
     caption: str
-    credit: dict[str, str]
+    credit: Credited
 
 
 class _Columns(NamedTuple):
@@ -34,12 +35,12 @@ class _Columns(NamedTuple):
     caption: int
     credit: dict[str, int]
 
-    def entries(self, row: Sequence[Any]) -> Iterator[Entry]:
+    def entries(self, row: Sequence[Any]) -> Iterator[CaptionRow]:
         """In JSON and parquet, a cell may list several files or captions."""
-        credit = {name: text for name, at in self.credit.items() if at < len(row) and (text := one_line(row[at]))}
+        credit: Any = {name: text for name, at in self.credit.items() if at < len(row) and (text := one_line(row[at]))}
         for file in _listed(row[self.file]):
             if file is not None and (name := str(file).strip()):
-                yield from (Entry(name, one_line(caption), credit) for caption in _listed(row[self.caption]))
+                yield from (CaptionRow(name, one_line(caption), credit) for caption in _listed(row[self.caption]))
 
 
 def _listed(cell: Any) -> list[Any]:
@@ -48,7 +49,7 @@ def _listed(cell: Any) -> list[Any]:
 
 def read_caption_table(
     path: Path, is_file: Callable[[str], bool], caption_columns: Sequence[str] = CAPTION_COLUMNS
-) -> list[Entry]:
+) -> list[CaptionRow]:
     """`is_file` says whether a cell names one of the folder's files, which identifies a table without a header."""
     table, suffix = _Table(path, is_file, caption_columns), path.suffix.lower()
     try:
@@ -106,7 +107,7 @@ class _Table:
             f"{self.path} has no file and caption columns (found: {listed}). Name them file_name and text."
         )
 
-    def from_delimited(self, text: str) -> Iterable[Entry]:
+    def from_delimited(self, text: str) -> Iterable[CaptionRow]:
         def reader(delimiter: str) -> Any:
             return csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
 
@@ -137,7 +138,7 @@ class _Table:
         file = min(files, key=lambda at: "." not in rows[0][at])
         return _Columns(file, next(at for at in _filled(rows[0]) if at != file), {})
 
-    def _cells(self, reader: Any, skip: int, columns: _Columns, width: int) -> Iterator[Entry]:
+    def _cells(self, reader: Any, skip: int, columns: _Columns, width: int) -> Iterator[CaptionRow]:
         file, caption, mark = columns.file, columns.caption, reader.dialect.delimiter
         for row in islice(reader, skip, None):
             row += [""] * (width - len(row))
@@ -152,7 +153,7 @@ class _Table:
             row[caption] = f"{mark} ".join([row[caption], *overflow])
             yield from columns.entries(row)
 
-    def from_json(self, values: list[Any]) -> Iterator[Entry]:
+    def from_json(self, values: list[Any]) -> Iterator[CaptionRow]:
         whole = values[0] if len(values) == 1 else None
         if isinstance(whole, list):
             return self.from_records(whole)
@@ -166,7 +167,7 @@ class _Table:
             )
         return self.from_records(values)
 
-    def from_records(self, records: Iterable[Any]) -> Iterator[Entry]:
+    def from_records(self, records: Iterable[Any]) -> Iterator[CaptionRow]:
         layouts: dict[tuple[str, ...], _Columns | None] = {}
         for record in records:
             if not isinstance(record, dict):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from mvrag.common.errors import MVRAGError
 from mvrag.common.text import one_line, read_text, words_of
-from mvrag.sources.caption_tables import CAPTION_COLUMNS, SPREADSHEETS, Entry, read_caption_table
-from mvrag.store import Facts
+from mvrag.sources.caption_tables import CAPTION_COLUMNS, SPREADSHEETS, CaptionRow, read_caption_table
+from mvrag.store.records import Credited
 
 _TABLE = re.compile(
     r"(?:^|/)(?:metadata|captions?)(?:[ _-][^/]*)?\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx?|ods|numbers)$",
@@ -65,13 +65,13 @@ class _Finder:
 
 def written_facts(
     folder: Path, all_names: Sequence[str], names: Sequence[str], columns: Sequence[str] = CAPTION_COLUMNS
-) -> dict[str, Facts]:
+) -> dict[str, Credited]:
     """The `caption`, `licence`, `author` and `url` that the user wrote for `names`. Several captions are joined."""
     finder = _Finder(names)
     texts = {name[:-4]: name for name in all_names if name[-4:].lower() == ".txt"}
     sides = {name: side for name in names if (side := texts.get(name) or texts.get(posixpath.splitext(name)[0]))}
     captions: dict[str, list[str]] = defaultdict(list)
-    facts: dict[str, Facts] = defaultdict(dict)
+    facts: dict[str, Credited] = defaultdict(Credited)
     for table in _tables(all_names, set(sides.values())):
         for name, entry in _matched(folder, table, finder, columns):
             facts[name] |= entry.credit
@@ -85,14 +85,7 @@ def written_facts(
     return dict(facts)
 
 
-def written_captions(
-    folder: Path, all_names: Sequence[str], names: Sequence[str], columns: Sequence[str] = CAPTION_COLUMNS
-) -> dict[str, str]:
-    written = written_facts(folder, all_names, names, columns)
-    return {name: facts["caption"] for name, facts in written.items() if "caption" in facts}
-
-
-def _matched(folder: Path, table: str, finder: _Finder, columns: Sequence[str]) -> Iterator[tuple[str, Entry]]:
+def _matched(folder: Path, table: str, finder: _Finder, columns: Sequence[str]) -> Iterator[tuple[str, CaptionRow]]:
     path, within = folder / table, posixpath.dirname(table)
     entries = read_caption_table(path, partial(finder.knows, within), columns)
     unmatched = []

@@ -1,35 +1,26 @@
 """The demo world as a source of objects and photos."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from mvrag.common.errors import MVRAGError
-from mvrag.config import DemoSettings
+from mvrag.common.seeds import file_digest
 from mvrag.demo.concepts import Concept, concept, write_object
 from mvrag.demo.photos import take_photos
-from mvrag.rendering.stage import BlenderTask
-from mvrag.store import Facts, Item, Job, Store, Task
-from mvrag.store.cache import file_digest
+from mvrag.rendering.stage import BlenderTask, blender_program
+from mvrag.sources.source import Source
+from mvrag.store import Cost, Facts, Item, Job, Manifest, Needs, Object, Photo, Size, Store, Survey, Task, Work
+from mvrag.store.manifest import Record
 
 SOURCE = "the demo world"
 
 
-def stand_in(store: Store, asset: str) -> Facts:
-    """The manifest's facts. Forgetting an option must not retrain a user's work folder on toys."""
-    source = store.workspace.headers().get(asset, {}).get("facts", {}).get("source", SOURCE)
-    if source != SOURCE:
-        raise MVRAGError(
-            f"This work folder has its {asset} from {source}, and the settings name none. Give --objects and "
-            "--photos again, or put them in mvrag.yaml, which the UI reads too. For the demo, use another work folder."
-        )
-    return {"source": SOURCE}
-
-
-class _WriteObject(Task):
+class _WriteObject(Task[Object]):
     stage = "demo_objects"
     inputs_per_process = 500
 
-    def compute(self, source: Concept, out: Path) -> Facts:
+    def compute(self, source: Concept, out: Path) -> Object:
         write_object(source, out / "object.glb")
         return {"caption": source.name}
 
@@ -48,29 +39,52 @@ class _TakePhotos(BlenderTask):
         return {"photos": [[path.name, caption, file_digest(path)] for path, caption in photos]}
 
 
-def _jobs(world: str, count: int) -> list[Job]:
-    return [Job(one.name, repr(one), one) for one in (concept(world, index) for index in range(count))]
+class _World(Source[Record]):
+    name = SOURCE
+
+    def manifest(self, store: Store, asset: str) -> Manifest[Record]:
+        # Forgetting an option must not retrain a user's work folder on toys.
+        if (source := store.workspace.summary(asset).get("source", SOURCE)) != SOURCE:
+            raise MVRAGError(
+                f"This work folder has its {asset} from {source}, and the settings name none. Give --objects and "
+                "--photos again, or put them in mvrag.yaml, which the UI reads too. "
+                "For the demo, use another work folder."
+            )
+        return super().manifest(store, asset)
+
+    def jobs(self, count: int) -> list[Job]:
+        return [Job(one.name, repr(one), one) for one in map(partial(concept, self.config.demo.world), range(count))]
 
 
-def demo_objects(store: Store, settings: DemoSettings) -> list[Item]:
-    return [
-        item.with_facts(file=f"store/{item.key}/object.glb", root=f"store/{item.key}")
-        for item in store.map(_WriteObject(), _jobs(settings.world, settings.concepts))
-    ]
+class DemoObjects(_World[Object]):
+    def needs(self, survey: Survey) -> Needs:
+        count = self.config.demo.concepts
+        return Size(count), Work(_WriteObject.stage, count, Cost(cpu=0.02), "object")
+
+    def load(self, store: Store) -> list[Item[Object]]:
+        items = store.map(_WriteObject(), self.jobs(self.config.demo.concepts))
+        return [
+            item.with_facts({"file": f"store/{item.key}/object.glb", "root": f"store/{item.key}"}) for item in items
+        ]
 
 
-def demo_photos(store: Store, settings: DemoSettings) -> list[Item]:
-    task = _TakePhotos(settings.photos_per_concept, settings.photo_size)
-    rows = []
-    for album in store.map(task, _jobs(settings.world, min(settings.concepts, settings.photographed))):
-        if not album.usable:
-            rows.append(album)
-        for name, caption, content in album.facts.get("photos", []):
-            facts = {
-                "caption": caption,
-                "concept": album.id,
-                "file": f"store/{album.key}/{name}",
-                "written": True,
-            }
-            rows.append(Item(f"{album.id}/{name}", content, album.state, facts))
-    return rows
+class DemoPhotos(_World[Photo]):
+    @property
+    def count(self) -> int:
+        return min(self.config.demo.concepts, self.config.demo.photographed)
+
+    def needs(self, survey: Survey) -> Needs:
+        each = self.config.demo.photos_per_concept
+        work = Work(_TakePhotos.stage, self.count, Cost(disk=0.05, cpu=0.1 * each))
+        return Size(self.count * each, self.count), work, blender_program()
+
+    def load(self, store: Store) -> list[Item[Photo]]:
+        task = _TakePhotos(self.config.demo.photos_per_concept, self.config.demo.photo_size)
+        rows = []
+        for album in store.map(task, self.jobs(self.count)):
+            if not album.usable:
+                rows.append(album)
+            for name, caption, content in album.facts.get("photos", []):
+                photo = Photo(caption=caption, concept=album.id, file=f"store/{album.key}/{name}", written=True)
+                rows.append(Item(f"{album.id}/{name}", content, album.state, photo))
+        return rows

@@ -5,11 +5,12 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from mvrag.common.errors import MVRAGError, Rejected
 from mvrag.common.progress import progress
 from mvrag.common.seeds import digest
-from mvrag.store import Facts, Item, Workspace
+from mvrag.store import Facts, Item, Workspace, rejection
 from mvrag.store.cache import NotStored
 from mvrag.store.workmap import core_count
 from mvrag.store.workspace import MARKER, atomic_text
@@ -46,7 +47,7 @@ def _walk(folder: str, prefix: str, above: set[str]) -> Iterator[str]:
             yield prefix + entry.name
 
 
-def scan(workspace: Workspace, kind: str, folder: Path, names: Sequence[str], inspect: Inspect) -> list[Item]:
+def scan(workspace: Workspace, kind: str, folder: Path, names: Sequence[str], inspect: Inspect) -> list[Item[Any]]:
     """An item for each file, keyed by content. Equal size and time of change spare the reading."""
     path = workspace.root / "scans" / f"{digest(kind, workspace.location(folder))}.json"
     earlier: dict[str, Facts] = json.loads(path.read_bytes()) if path.exists() else {}
@@ -97,7 +98,7 @@ def stamp(folder: Path, name: str) -> list[int] | None:
 
 def _item(name: str, entry: Facts, earlier: Facts) -> Item:
     if "failure" in entry:
-        return Item(name, "", "failed", reason=entry["failure"])
+        return Item(name, "", "failed", {}, entry["failure"])
     if "reason" in entry:
-        return Item(name, "", "rejected", reason=entry["reason"])
-    return Item(name, entry["key"], "reused" if entry["key"] == earlier.get("key") else "computed")
+        return rejection(name, entry["reason"])
+    return Item(name, entry["key"], "reused" if entry["key"] == earlier.get("key") else "computed", {})

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-Entry = TypeVar("Entry", bound=tuple[Any, ...])
+Candidate = TypeVar("Candidate", bound=tuple[Any, ...])
 
 
 def rank(seed: int, name: str) -> bytes:
@@ -12,14 +12,14 @@ def rank(seed: int, name: str) -> bytes:
     return hashlib.blake2b(f"{seed} {name}".encode(errors="surrogateescape"), digest_size=16).digest()
 
 
-def seeded_sample(entries: Iterable[Entry], count: int, seed: int) -> list[Entry]:
-    """`count` entries with distinct ids, in the order of their ids. An entry's first value is its id."""
-    kept: dict[bytes, Entry] = {}
+def seeded_sample(candidates: Iterable[Candidate], count: int, seed: int) -> list[Candidate]:
+    """`count` candidates with distinct ids, in the order of their ids. A candidate's first value is its id."""
+    kept: dict[bytes, Candidate] = {}
     bound = b"\xff" * 17
-    for entry in entries:
-        if (own := rank(seed, entry[0])) < bound:
-            kept.setdefault(own, entry)
+    for candidate in candidates:
+        if (own := rank(seed, candidate[0])) < bound:
+            kept.setdefault(own, candidate)
             if len(kept) > 2 * count:
                 kept = dict(sorted(kept.items())[:count])
                 bound = max(kept)
-    return sorted(entry for _, entry in sorted(kept.items())[:count])
+    return sorted(candidate for _, candidate in sorted(kept.items())[:count])

@@ -1,19 +1,19 @@
 """The per-item cache. Dagster runs an asset's body every time; this is what skips finished work."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple
 
 from mvrag.common.errors import Failed, MVRAGError, Rejected
 from mvrag.common.progress import progress
-from mvrag.common.seeds import digest
+from mvrag.common.seeds import digest, file_digest
 from mvrag.store.ledger import Ledger
-from mvrag.store.manifest import Facts, Item, Manifest, State
+from mvrag.store.manifest import Item, Manifest, Record, State
+from mvrag.store.records import Facts
 from mvrag.store.workmap import Worker, work_map
 from mvrag.store.workspace import MARKER, Workspace
 from mvrag_model.files import temporary_name
@@ -40,8 +40,8 @@ class Job(NamedTuple):
     """What `Task.compute` receives. It may hold paths."""
 
 
-class Task(Worker):
-    stage: ClassVar[str]
+class Task(Worker, Generic[Record]):
+    stage: str
     version: ClassVar[int] = 1
     """Raised when the same input starts to give another result."""
     resumes: ClassVar[bool] = False
@@ -51,7 +51,7 @@ class Task(Worker):
         """The settings and model revisions that affect every item, as JSON values."""
         return None
 
-    def compute(self, source: Any, out: Path) -> Facts:
+    def compute(self, source: Any, out: Path) -> Record:
         """Write the item's files to `out`, or raise `Rejected` or `Failed`."""
         raise NotImplementedError
 
@@ -61,7 +61,7 @@ class Store:
     workspace: Workspace
     compute: "ComputeSettings"
 
-    def map(self, task: Task, jobs: Iterable[Job]) -> list[Item]:
+    def map(self, task: Task[Record], jobs: Iterable[Job]) -> list[Item[Record]]:
         """One item for each job, in order. Jobs with the same content are computed once."""
         common = digest(task.version, task.settings_key())
         root = str(self.workspace.store)
@@ -93,7 +93,13 @@ class Store:
         return [_item(job_id, key, records[key], key in missing) for job_id, key in keyed]
 
     def folder(self, item: Item) -> Path:
+        """Only what `map` has stored has one. A photo's key, for one, is the digest of a file elsewhere."""
+        assert "/" in item.key, item
         return self.workspace.folder(item.key)
+
+    def read(self, asset: str, *, if_any: bool = False) -> Manifest[Any]:
+        """`if_any`: a given checkpoint and benchmark can be evaluated in a work folder that has never trained."""
+        return Manifest([]) if if_any and not self.workspace.header(asset) else self.workspace.read_manifest(asset)
 
 
 def _read_record(path: str) -> Facts | None:
@@ -143,17 +149,6 @@ def _compute(task: Task, work: tuple[str, str, Any]) -> tuple[str, Facts]:
             shutil.rmtree(out, ignore_errors=True)
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
-
 def checksums(folder: Path) -> dict[str, str]:
     files = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / CHECKSUMS)
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
-
-
-def if_materialized(store: Store, asset: str) -> Manifest:
-    """A given checkpoint and benchmark can be evaluated in a work folder that has never trained."""
-    workspace = store.workspace
-    return workspace.read_manifest(asset) if workspace.manifest_path(asset).exists() else Manifest([])

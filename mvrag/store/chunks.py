@@ -7,12 +7,12 @@ from typing import Any, ClassVar, NamedTuple
 from mvrag.common.errors import MVRAGError
 from mvrag.common.seeds import digest
 from mvrag.store.cache import Job, Store, Task
-from mvrag.store.manifest import Facts
+from mvrag.store.records import Facts
 
 MEMBERS = "members.txt"
 
 
-class Place(NamedTuple):
+class Slot(NamedTuple):
     folder: Path
     row: int
 
@@ -33,7 +33,7 @@ class ChunkTask(Task):
         return {"rows": len(members)}
 
 
-def map_in_chunks(store: Store, task: ChunkTask, jobs: Iterable[Job]) -> list[Place]:
+def map_in_chunks(store: Store, task: ChunkTask, jobs: Iterable[Job]) -> list[Slot]:
     """Where each job's result lies. That depends on the work folder's history, so it belongs in no key."""
     common = digest(task.version, task.settings_key())
     named = [(digest(common, job.content), job) for job in jobs]
@@ -48,10 +48,10 @@ def map_in_chunks(store: Store, task: ChunkTask, jobs: Iterable[Job]) -> list[Pl
         members = names[start : start + task.chunk_size]
         chunks.append(Job(missing[members[0]].id, members, (members, [missing[name].source for name in members])))
 
-    places: dict[str, Place] = {}
+    slots: dict[str, Slot] = {}
     for chunk, item in zip(chunks, store.map(task, chunks), strict=True):
         if not item.usable:
             raise MVRAGError(f"{task.stage} stopped at the batch of {item.id}: {item.reason}")
         folder = store.folder(item)
-        places.update((name, Place(folder, row)) for row, name in enumerate(chunk.content))
-    return [places[name] for name, _ in named]
+        slots.update((name, Slot(folder, row)) for row, name in enumerate(chunk.content))
+    return [slots[name] for name, _ in named]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from mvrag.common.errors import MVRAGError
 from mvrag.config import ComputeSettings
 
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 ATTEMPTS = 3
 CONNECT_SECONDS = 5
 PLACEMENT_SECONDS = 300
@@ -64,8 +64,8 @@ def _slots(resources: dict[str, float], gpus: float) -> int:
 
 
 def map_on_ray(
-    worker: Any, call: Callable[[Any, Any], Result], inputs: Sequence[Any], settings: ComputeSettings, gpus: float
-) -> Iterator[Result]:
+    worker: Any, call: Callable[[Any, Any], Output], inputs: Sequence[Any], settings: ComputeSettings, gpus: float
+) -> Iterator[Output]:
     assert settings.ray_address
     with _connected(settings.ray_address) as ray:
         host_class = ray.remote(num_cpus=1, num_gpus=gpus)(_Host)

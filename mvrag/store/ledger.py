@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 
-from mvrag.store.manifest import Facts
+from mvrag.store.records import Facts
 from mvrag.store.workspace import Workspace, atomic_text
 
 FOLDER = "ledgers"

@@ -3,46 +3,56 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Generic, Literal, Self, TypeVar
 
-Facts = dict[str, Any]
+from mvrag.common.errors import Failed, MVRAGError
+from mvrag.store.records import Summary
+
+Record = TypeVar("Record", bound=Mapping[str, Any])
 State = Literal["computed", "reused", "rejected", "failed"]
 STATES: tuple[State, ...] = ("computed", "reused", "rejected", "failed")
 
 
 # Never changed in place, but a frozen one takes four times as long to make, and a large run makes millions.
 @dataclass(slots=True)
-class Item:
+class Item(Generic[Record]):
     id: str
     key: str
-    """Names the content. For a stored item it is also the folder under store/."""
+    """Identifies the content, in the keys of later stages. Empty where there is none."""
     state: State
-    facts: Facts = field(default_factory=dict)
+    facts: Record
     reason: str = ""
 
     @property
     def usable(self) -> bool:
         return self.state in ("computed", "reused")
 
-    def rejected(self, reason: str) -> "Item":
+    def rejected(self, reason: str) -> Self:
         return replace(self, state="rejected", reason=reason)
 
-    def with_facts(self, **facts: Any) -> "Item":
-        return Item(self.id, self.key, self.state, self.facts | facts, self.reason)
+    def with_facts(self, facts: Record) -> "Item[Record]":
+        merged: Any = {**self.facts, **facts}
+        return Item(self.id, self.key, self.state, merged, self.reason)
+
+
+def rejection(name: str, reason: str) -> Item[Any]:
+    """A row for something that was left out before it had any content."""
+    return Item(name, "", "rejected", {}, reason)
 
 
 @dataclass(frozen=True)
-class Manifest:
-    rows: list[Item]
-    facts: Facts = field(default_factory=dict)
+class Manifest(Generic[Record]):
+    rows: list[Item[Record]]
+    facts: Summary = field(default_factory=Summary)
 
     @property
-    def items(self) -> list[Item]:
+    def items(self) -> list[Item[Record]]:
         return [row for row in self.rows if row.usable]
 
     @property
-    def dropped(self) -> list[Item]:
+    def dropped(self) -> list[Item[Record]]:
         return [row for row in self.rows if not row.usable]
 
     @property
@@ -58,14 +68,14 @@ class Manifest:
             hashed.update(json.dumps([item.id, item.key, item.facts.get("caption")]).encode())
         return hashed.hexdigest()[:32]
 
-    def problem(self, asset: str, max_failed_share: float, may_be_empty: bool) -> str | None:
+    def problem(self, asset: str, max_failed_share: float, may_be_empty: bool) -> MVRAGError | None:
         """Why nothing should be built on this result, if there is a reason."""
         failed = [row for row in self.rows if row.state == "failed"]
         if len(failed) > max_failed_share * len(self.rows):
-            return (
+            return Failed(
                 f"{len(failed)} of the {len(self.rows)} items of {asset} failed, such as {failed[0].id}: "
                 f"{failed[0].reason} Run again to retry only those."
             )
         if self.rows and not may_be_empty and not self.items:
-            return f"Every item of {asset} was rejected, such as {self.rows[0].id}: {self.rows[0].reason}"
+            return MVRAGError(f"Every item of {asset} was rejected, such as {self.rows[0].id}: {self.rows[0].reason}")
         return None

@@ -8,23 +8,36 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from mvrag.common.progress import progress
-from mvrag.store.cache import CHECKSUMS, file_digest
+from mvrag.common.seeds import file_digest
+from mvrag.store.cache import CHECKSUMS
 from mvrag.store.ledger import forget_ledgers
+from mvrag.store.records import KEY_FIELDS, PATH_FIELDS, Facts
 from mvrag.store.workmap import core_count
-from mvrag.store.workspace import Workspace
+from mvrag.store.workspace import IN_WORKDIR, PROMOTIONS, Workspace
 from mvrag_model.files import temporary_name
 
-_KEY = re.compile(rb"\w+/[0-9a-f]{2}/[0-9a-f]{32}")
-
-
-def _keys_in(path: Path) -> set[str]:
-    with path.open("rb") as file:
-        return {key.decode() for line in file for key in _KEY.findall(line)}
+_KEY = re.compile(r"\w+/[0-9a-f]{2}/[0-9a-f]{32}")
 
 
 def used_keys(workspace: Workspace) -> set[str]:
-    """Every item that the last run of an asset, or the history of promotions, mentions."""
-    return set().union(*map(_keys_in, [*workspace.root.glob("manifests/*.jsonl"), *workspace.root.glob("*.json")]))
+    """Every item that the last run of an asset used or refers to, and every promoted model with its base."""
+    found: set[str] = set()
+
+    def note(record: Facts) -> None:
+        found.update(record.get("also_uses") or ())
+        found.update(key for name in KEY_FIELDS if isinstance(key := record.get(name), str))
+        for name in PATH_FIELDS:
+            if isinstance(path := record.get(name), str) and path.removeprefix(IN_WORKDIR).startswith("store/"):
+                found.add("/".join(path.split("/")[1:4]))
+
+    decode = json.JSONDecoder(object_hook=note).decode
+    for manifest in workspace.root.glob("manifests/*.jsonl"):
+        with manifest.open(encoding="utf-8") as lines:
+            for line in lines:
+                decode(line)
+    for history in workspace.root.glob(PROMOTIONS):
+        decode(history.read_text(encoding="utf-8"))
+    return set(filter(_KEY.fullmatch, found))
 
 
 def unused_folders(workspace: Workspace) -> Iterator[Path]:
@@ -68,7 +81,7 @@ def verify(workspace: Workspace) -> dict[str, str]:
     """Key → what is wrong. A damaged item is moved to damaged/, so that the next run computes it again."""
     with workspace.exclusive():
         stored = {path.relative_to(workspace.store).as_posix() for path in workspace.store.glob("*/*/*")}
-        keys = sorted({key for key in stored if _KEY.fullmatch(key.encode())} | used_keys(workspace))
+        keys = sorted({key for key in stored if _KEY.fullmatch(key)} | used_keys(workspace))
         problems = {}
         with ThreadPoolExecutor(core_count()) as pool, progress("verifying") as report:
             for done, (key, damage) in enumerate(

@@ -23,11 +23,12 @@ from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from mvrag.common.errors import MVRAGError
+from mvrag_model.tuning import tuned_process
 
 if TYPE_CHECKING:
     from mvrag.config import ComputeSettings
 
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 
 class Worker:
@@ -50,8 +51,8 @@ def core_count() -> int:
 
 
 def work_map(
-    worker: Worker, call: Callable[[Any, Any], Result], inputs: Sequence[Any], settings: "ComputeSettings"
-) -> Generator[Result, None, None]:
+    worker: Worker, call: Callable[[Any, Any], Output], inputs: Sequence[Any], settings: "ComputeSettings"
+) -> Generator[Output, None, None]:
     """`call(worker, input)` for each input, in order of completion."""
     cores = core_count()
     processes = min(settings.workers or cores, math.ceil(len(inputs) / worker.inputs_per_process))
@@ -77,8 +78,8 @@ def work_map(
 
 
 def _map_on_processes(
-    worker: Worker, call: Callable[[Any, Any], Result], inputs: Sequence[Any], processes: int
-) -> Iterator[Result]:
+    worker: Worker, call: Callable[[Any, Any], Output], inputs: Sequence[Any], processes: int
+) -> Iterator[Output]:
     # Spawned, because a fork hangs once Java has started.
     context = multiprocessing.get_context("spawn")
     # The workers exit when this pipe closes: on an error, on a cancelled run, and when this process is killed.
@@ -95,11 +96,11 @@ def _map_on_processes(
 
 
 def _completed(
-    pool: Executor, call: Callable[[Any], Result], inputs: Sequence[Any], in_flight: int
-) -> Iterator[Result]:
+    pool: Executor, call: Callable[[Any], Output], inputs: Sequence[Any], in_flight: int
+) -> Iterator[Output]:
     """Submits a few at a time, so that memory stays flat and an error stops the work soon."""
     waiting = iter(inputs)
-    running: set[Future[Result]] = set()
+    running: set[Future[Output]] = set()
     while running := running | {pool.submit(call, one) for one in islice(waiting, in_flight - len(running))}:
         done, running = wait(running, return_when=FIRST_COMPLETED)
         yield from (future.result() for future in done)
@@ -121,5 +122,6 @@ def _exit_when_closed(lifeline: Connection) -> None:
     os._exit(1)
 
 
-def _call_adopted(call: Callable[[Any, Any], Result], one: Any) -> Result:
-    return call(_adopted, one)
+def _call_adopted(call: Callable[[Any, Any], Output], one: Any) -> Output:
+    with tuned_process():
+        return call(_adopted, one)

@@ -3,19 +3,22 @@
 import json
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, Self
 
 from filelock import FileLock, Timeout
 
 from mvrag.common.errors import MVRAGError
-from mvrag.store.manifest import Facts, Item, Manifest
+from mvrag.store.manifest import Item, Manifest
+from mvrag.store.records import Checkpoint, Facts, Summary
 from mvrag_model.files import replacing
 
 FORMAT = 1
-MARKER = "mvrag-workdir.json"
+IN_WORKDIR = "workdir:"
+MARKER, PROMOTIONS = "mvrag-workdir.json", "promotions.json"
 log = logging.getLogger(__name__)
 
 
@@ -32,9 +35,12 @@ def atomic_text(path: Path) -> Iterator[IO[str]]:
 class Workspace:
     read_only = False
     """Set in a dry run."""
+    readable: Collection[str] | None = None
+    """The assets whose manifests may be read, while one that has declared them runs."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path | None = None) -> None:
         """Open an existing work folder."""
+        root = root or default_workdir()
         self.root = root.expanduser().resolve()
         self.store = self.root / "store"
         self.touched: set[str] = set()
@@ -46,7 +52,8 @@ class Workspace:
             raise MVRAGError(f"{root} has format {stored}, and this release reads {FORMAT}. Upgrade mvrag.")
 
     @classmethod
-    def create(cls, root: Path) -> "Workspace":
+    def create(cls, root: Path | None = None) -> "Workspace":
+        root = root or default_workdir()
         marker = root.expanduser() / MARKER
         try:
             if not marker.exists():
@@ -55,6 +62,11 @@ class Workspace:
         except OSError as error:
             raise MVRAGError(f"Cannot use {root} as a work folder ({error.strerror}). Choose another.") from error
         return cls(root)
+
+    def limited_to(self, assets: Collection[str]) -> Self:
+        limited = copy(self)
+        limited.readable = assets
+        return limited
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -78,9 +90,11 @@ class Workspace:
         return str(path).removeprefix(f"{self.root}{os.sep}")
 
     def manifest_path(self, asset: str) -> Path:
+        if self.readable is not None and asset not in self.readable:
+            raise RuntimeError(f"{asset} is read but not declared. Add it to the asset's `reads`.")
         return self.root / "manifests" / f"{asset}.jsonl"
 
-    def write_manifest(self, asset: str, manifest: Manifest, problem: str | None = None) -> None:
+    def write_manifest(self, asset: str, manifest: Manifest[Any], problem: str | None = None) -> None:
         also_uses = sorted(self.touched.difference(row.key for row in manifest.rows))
         self.touched.clear()
         header = {
@@ -96,7 +110,7 @@ class Workspace:
                 for r in manifest.rows
             )
 
-    def read_manifest(self, asset: str) -> Manifest:
+    def read_manifest(self, asset: str) -> Manifest[Any]:
         if not self.manifest_path(asset).exists():
             raise MVRAGError(f"{self.root} has no {asset} yet. Materialize it first: `mvrag run {asset}`.")
         with self.manifest_path(asset).open(encoding="utf-8") as file:
@@ -109,19 +123,22 @@ class Workspace:
                 rows += [Item(**row) for row in json.loads(f"[{','.join(lines)}]")]
             return Manifest(rows, header["facts"])
 
+    def header(self, asset: str) -> Facts:
+        """The counts and facts of its last run, if there was one."""
+        with suppress(FileNotFoundError), self.manifest_path(asset).open("rb") as file:
+            return json.loads(next(file))
+        return {}
+
+    def summary(self, asset: str) -> Summary:
+        return self.header(asset).get("facts", {})
+
     def headers(self) -> dict[str, Facts]:
-        """Each asset's counts and facts from its last run, oldest first."""
-        headers = {}
-        for path in sorted((self.root / "manifests").glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns):
-            with path.open("rb") as file:
-                headers[path.stem] = json.loads(next(file))
-        return headers
+        """By asset, oldest first."""
+        paths = sorted((self.root / "manifests").glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns)
+        return {path.stem: self.header(path.stem) for path in paths}
 
 
-IN_WORKDIR = "workdir:"
-
-
-def model_source(workspace: Workspace, model: Item) -> str:
+def model_source(workspace: Workspace, model: Item[Checkpoint]) -> str:
     """The hub id, name or path by which a base model or a training run is loaded."""
-    source: str = model.facts["model"]
+    source = model.facts["model"]
     return str(workspace.root / source.removeprefix(IN_WORKDIR)) if source.startswith(IN_WORKDIR) else source

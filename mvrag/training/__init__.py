@@ -1,0 +1,1 @@
+"""Training as cached stages, with credits and promotion."""

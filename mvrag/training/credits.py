@@ -6,7 +6,8 @@ from pathlib import Path
 
 from mvrag.common.errors import MVRAGError
 from mvrag.curation.shards import CONTENTS
-from mvrag.store import Facts, Workspace
+from mvrag.store import Facts, Manifest, Workspace
+from mvrag.store.records import Credited
 from mvrag.store.workspace import atomic_text
 
 CREDITS = "credits.jsonl"
@@ -22,7 +23,8 @@ def record_credits(workspace: Workspace, objects: Sequence[Path], classes: Seque
 
 def _rows(workspace: Workspace, kind: str, asset: str, shards: Sequence[Path]) -> Iterator[Facts]:
     trained = {key: name for shard in shards for name, key in json.loads(shard.with_name(CONTENTS).read_bytes())}
-    for item in workspace.read_manifest(asset).items if trained else ():
+    source: Manifest[Credited] = workspace.read_manifest(asset) if trained else Manifest([])
+    for item in source.items:
         if trained.pop(item.key, None) is not None:
             facts = {"title": item.facts["caption"], **item.facts, "kind": kind, "id": item.id}
             yield {column: facts.get(column) or "" for column in COLUMNS}

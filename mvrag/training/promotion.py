@@ -8,12 +8,11 @@ from statistics import fmean
 
 from mvrag.common.errors import MVRAGError
 from mvrag.config import PromotionSettings
-from mvrag.store import Facts, Item, Manifest, Workspace
-from mvrag.store.workspace import atomic_text
+from mvrag.store import Checkpoint, Facts, Item, Manifest, Workspace
+from mvrag.store.workspace import PROMOTIONS, atomic_text
 
-HISTORY = "promotions.json"
 log = logging.getLogger(__name__)
-CaseScores = Callable[[Item], dict[str, dict[str, float]]]
+CaseScores = Callable[[Item[Checkpoint]], dict[str, dict[str, float]]]
 """A model → its metrics on each unseen case of the current benchmark."""
 
 
@@ -26,19 +25,21 @@ class History:
 
     @classmethod
     def read(cls, workspace: Workspace) -> "History":
-        path = workspace.root / HISTORY
+        path = workspace.root / PROMOTIONS
         return cls(**json.loads(path.read_bytes())) if path.exists() else cls()
 
     def write(self, workspace: Workspace) -> None:
-        with atomic_text(workspace.root / HISTORY) as file:
+        with atomic_text(workspace.root / PROMOTIONS) as file:
             json.dump(asdict(self), file, indent=2)
 
     @property
-    def current(self) -> Item | None:
+    def current(self) -> Item[Checkpoint] | None:
         return Item("model", self.promoted[-1]["key"], "reused", self.promoted[-1]["facts"]) if self.promoted else None
 
 
-def promote(workspace: Workspace, settings: PromotionSettings, candidate: Item, scores_of: CaseScores) -> Manifest:
+def promote(
+    workspace: Workspace, settings: PromotionSettings, candidate: Item[Checkpoint], scores_of: CaseScores
+) -> Manifest[Checkpoint]:
     history = History.read(workspace)
     current = history.current
     if current is None:
@@ -55,7 +56,7 @@ def promote(workspace: Workspace, settings: PromotionSettings, candidate: Item, 
             old = scores_of(current)
         except MVRAGError as error:
             raise MVRAGError(
-                f"The promoted model cannot be scored: {error}. Mend that, or delete {HISTORY} to start afresh."
+                f"The promoted model cannot be scored: {error}. Mend that, or delete {PROMOTIONS} to start afresh."
             ) from error
         wins, verdict = _compare(settings, new, old)
     log.info("%s", verdict)

@@ -1,4 +1,4 @@
-"""The base model and the training run as cached stages. Both have a `model` fact that `from_pretrained` loads."""
+"""The base model and the training run as cached stages."""
 
 import logging
 from collections.abc import Callable
@@ -9,10 +9,11 @@ from typing import Any
 import mvrag_model
 from mvrag.common.progress import progress
 from mvrag.common.seeds import digest
+from mvrag.common.text import shown_name
 from mvrag.config import Config
 from mvrag.curation.shards import SHARD
 from mvrag.rendering.cameras import framing_distance
-from mvrag.store import Facts, Item, Job, Manifest, Store, Task, Workspace
+from mvrag.store import Checkpoint, Cost, Facts, Item, Job, Manifest, Model, Needs, Store, Survey, Task, Work, Workspace
 from mvrag.store.workspace import IN_WORKDIR, model_source
 from mvrag.training.credits import record_credits
 from mvrag.training.promotion import History
@@ -21,28 +22,28 @@ from mvrag_model.training.settings import ScratchSettings, TrainingSettings
 log = logging.getLogger(__name__)
 
 
-class _Training(Task):
+class _Training(Task[Checkpoint]):
     runs_on = "one_process"
     resumes = True
 
     def train(self, objects: list[Path], classes: list[Path], out: Path, report: Callable[[int, int], None]) -> Any:
         raise NotImplementedError
 
-    def compute(self, source: tuple[Workspace, list[Path], list[Path]], out: Path) -> Facts:
+    def compute(self, source: tuple[Workspace, list[Path], list[Path]], out: Path) -> Checkpoint:
         workspace, objects, classes = source
         with progress(f"{self.stage} steps") as report:
             result = self.train(objects, classes, out, report)
         record_credits(workspace, objects, classes, result.model)
-        files = {name: getattr(result, name).relative_to(out).as_posix() for name in ("model", "samples", "curves")}
-        return {
-            **files,
-            "final_loss": {mode: points[-1][1] for mode, points in result.losses.items() if points},
-        }
+        model, samples, curves = (
+            path.relative_to(out).as_posix() for path in (result.model, result.samples, result.curves)
+        )
+        final_loss = {mode: points[-1][1] for mode, points in result.losses.items() if points}
+        return {"model": model, "samples": samples, "curves": curves, "final_loss": final_loss}
 
-    def run(self, store: Store, objects: Manifest, classes: Manifest) -> Manifest:
+    def run(self, store: Store, objects: Manifest, classes: Manifest) -> Item[Checkpoint]:
         shards = [[store.folder(item) / SHARD for item in data.items] for data in (objects, classes)]
         [item] = store.map(self, [Job("model", [objects.digest, classes.digest], (store.workspace, *shards))])
-        return Manifest([item.with_facts(model=f"{IN_WORKDIR}store/{item.key}/{item.facts['model']}")])
+        return item.with_facts({"model": f"{IN_WORKDIR}store/{item.key}/{item.facts['model']}"})
 
 
 @dataclass
@@ -62,7 +63,7 @@ class _TrainBase(_Training):
 @dataclass
 class _TrainAdapter(_Training):
     settings: TrainingSettings
-    base: Item
+    base: Item[Checkpoint]
     base_source: str
     stage = "training_run"
 
@@ -83,7 +84,7 @@ class _TrainAdapter(_Training):
 
 
 @dataclass
-class _CheckBase(Task):
+class _CheckBase(Task[Checkpoint]):
     """Downloads and loads the checkpoint, so that a bad one fails here and not at the start of a night's training."""
 
     checkpoint: str
@@ -91,33 +92,59 @@ class _CheckBase(Task):
     stage = "base_model"
     runs_on = "one_process"
 
-    def compute(self, source: None, out: Path) -> Facts:
+    def compute(self, source: None, out: Path) -> Checkpoint:
         pipeline = mvrag_model.MVRAGPipeline.from_pretrained(self.checkpoint, adapter=self.adapter)
         return {"toy": pipeline.config.toy, "image_size": pipeline.image_size}
 
 
-def base_model(store: Store, config: Config, read: Callable[[str], Manifest]) -> Manifest:
-    """`read` gives an upstream manifest. A given checkpoint needs none."""
+def is_toy_sized(config: Config) -> bool:
+    """For estimates, which cannot load the model."""
+    return config.base_model.checkpoint in (None, "starter")
+
+
+def base_needs(config: Config, survey: Survey) -> Needs:
     settings = config.base_model
+    if not settings.checkpoint:
+        return [Work(_TrainBase.stage, 1, Cost(serial=0.03 * settings.scratch.steps * settings.scratch.batch_size))]
+    models = [
+        Model(f"base_model.{name}", one) for name in ("checkpoint", "adapter") if (one := getattr(settings, name))
+    ]
+    return Work(_CheckBase.stage, 1, Cost(serial=10), "model"), *models
+
+
+def prepare_base(store: Store, config: Config) -> Manifest[Checkpoint]:
+    settings, scratch = config.base_model, config.base_model.scratch
     if settings.checkpoint is None:
-        fov, fill = (sum(bounds) / 2 for bounds in (config.render.fov, config.render.fill))
-        scratch = replace(settings.scratch, fov=fov, distance=framing_distance(fov, fill))
-        [item] = _TrainBase(scratch).run(store, read("multiview_shards"), read("class_shards")).rows
-        return Manifest([item.with_facts(toy=True, name="trained from scratch")])
-    revisions = [mvrag_model.model_revision(source) for source in (settings.checkpoint, settings.adapter) if source]
-    [item] = store.map(_CheckBase(settings.checkpoint, settings.adapter), [Job("model", digest(revisions))])
-    name = Path(settings.checkpoint).name if Path(settings.checkpoint).is_absolute() else settings.checkpoint
+        fov = scratch.fov or sum(config.render.fov) / 2
+        scratch = replace(
+            scratch, fov=fov, distance=scratch.distance or framing_distance(fov, sum(config.render.fill) / 2)
+        )
+        item = _TrainBase(scratch).run(store, store.read("multiview_shards"), store.read("class_shards"))
+        return Manifest([item.with_facts({"toy": True, "name": "trained from scratch"})])
+    source, adapter = settings.checkpoint, settings.adapter
+    revisions = [mvrag_model.model_revision(one) for one in (source, adapter) if one]
+    [item] = store.map(_CheckBase(source, adapter), [Job("model", digest(revisions))])
     return Manifest(
-        [item.with_facts(model=settings.checkpoint, adapter=settings.adapter, name=name, revision=revisions[0])]
+        [item.with_facts({"model": source, "adapter": adapter, "name": shown_name(source), "revision": revisions[0]})]
     )
 
 
-def training_run(store: Store, config: Config, base: Manifest, objects: Manifest, classes: Manifest) -> Manifest:
-    [model] = base.items
-    task = _TrainAdapter(config.training, model, model_source(store.workspace, model))
-    [item] = task.run(store, objects, classes).rows
-    data = [objects.digest, classes.digest]
-    return Manifest([item.with_facts(toy=model.facts["toy"], steps=config.training.steps, base=model.key, data=data)])
+def training_needs(config: Config, survey: Survey) -> list[Work]:
+    disk, each = (10, 0.03) if is_toy_sized(config) else (1500, 0.013)
+    return [
+        Work(_TrainAdapter.stage, 1, Cost(disk=disk, serial=config.training.steps * config.training.batch_size * each))
+    ]
+
+
+def train(
+    store: Store, config: Config, base_model: Manifest[Checkpoint], multiview_shards: Manifest, class_shards: Manifest
+) -> Manifest[Checkpoint]:
+    [base] = base_model.items
+    item = _TrainAdapter(config.training, base, model_source(store.workspace, base)).run(
+        store, multiview_shards, class_shards
+    )
+    steps, data = config.training.steps, [multiview_shards.digest, class_shards.digest]
+    return Manifest([item.with_facts({"toy": base.facts["toy"], "steps": steps, "base": base.key, "data": data})])
 
 
 def trained_model(workspace: Workspace) -> str | None:

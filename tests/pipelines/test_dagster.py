@@ -10,7 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 import mvrag
 from assets.abandoned import PROCESS_TAG, fail_abandoned_runs, record_process
-from mvrag.runs.layout import PROJECT_ROOT
+from mvrag.common.layout import PROJECT_ROOT
 from pipelines.automation import new_files, weekly_retraining
 from pipelines.definitions import defs
 from tests.support.site import CONCEPTS, Site

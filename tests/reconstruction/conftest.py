@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from mvrag.reconstruction.reconstructor import Reconstructor
+from mvrag.reconstruction.reconstructors import Reconstructor
 from mvrag.views import Camera
 from tests.support.scenes import MARKS, QUICK, RENDERING
 

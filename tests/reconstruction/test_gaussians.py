@@ -6,10 +6,11 @@ from scipy.spatial.transform import Rotation
 
 from mvrag.common.errors import MVRAGError
 from mvrag.reconstruction import splatting
-from mvrag.reconstruction.gaussians import read_ply, write_ply
+from mvrag.reconstruction.gaussians import write_ply
 from mvrag.reconstruction.splatting import render
 from mvrag.views import Camera
 from tests.support.scenes import dots, random_gaussians
+from tests.support.splats import read_ply
 
 ABOVE = Camera(elevation=30, azimuth=0, distance=2, fov=90)
 

@@ -12,14 +12,14 @@ from safetensors.torch import load_file, save_file
 from mvrag.common.errors import Failed, MVRAGError
 from mvrag.common.images import read_rgba
 from mvrag.config import ReconstructionSettings
-from mvrag.reconstruction.gaussians import read_ply
 from mvrag.reconstruction.lgm import lgm_cameras, load_lgm, plucker_rays
 from mvrag.reconstruction.lgm_network import LGM, LGMConfig
 from mvrag.reconstruction.pictures import to_image
-from mvrag.reconstruction.reconstructor import Reconstructor
+from mvrag.reconstruction.reconstructors import Reconstructor
 from mvrag.reconstruction.weights import WEIGHTS_FILE, choose_method
 from mvrag.views import read_cameras, view_path, write_cameras
 from tests.support.scenes import QUICK, dots, mark_pixels
+from tests.support.splats import read_ply
 
 TINY = {"down_channels": [32], "down_attention": [False], "up_channels": [32], "up_attention": [False], "input_size": 8}
 

@@ -10,11 +10,11 @@ from PIL import Image, ImageFilter
 
 from mvrag.common.errors import MVRAGError, Rejected
 from mvrag.common.images import GREY, on_background, read_rgba
-from mvrag.reconstruction.gaussians import read_ply
-from mvrag.reconstruction.reconstructor import Reconstructor
+from mvrag.reconstruction.reconstructors import Reconstructor
 from mvrag.rendering.model_files import read_gltf
 from mvrag.views import Camera, read_cameras, view_path, write_cameras
 from tests.support.scenes import QUICK, RENDERING, iou, mark_pixels
+from tests.support.splats import read_ply
 
 VALIDATE = """
 const bytes = new Uint8Array(require("fs").readFileSync(process.argv[1]));

@@ -16,9 +16,8 @@ from mvrag.cli import app
 from mvrag.common.errors import MVRAGError
 from mvrag.config import RetrievalSettings
 from mvrag.retrieval.bm25 import BM25Index, build_index
-from mvrag.retrieval.library import Library
-from mvrag.retrieval.references import choose_references
-from mvrag.sources.photos.folder import open_photo
+from mvrag.retrieval.library import Library, choose_references
+from mvrag.sources.photos.files import open_photo
 from tests.support import layouts
 
 CAPTIONS = ["Citroën DS", "a red bell pepper", "Cadillac 341", "a Cadillac 341 in a street", "Cadillac 341", "招き猫"]

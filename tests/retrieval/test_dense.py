@@ -5,14 +5,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mvrag.retrieval.index import index_photos
 
 from mvrag.common.errors import MVRAGError
 from mvrag.common.images import load_image
 from mvrag.config import ComputeSettings, RetrievalSettings
 from mvrag.models.encoders import CLIP, SigLIP
 from mvrag.retrieval import dense, library
-from mvrag.retrieval.index import Retriever, index_corpus, index_photos
 from mvrag.retrieval.library import Library
+from mvrag.retrieval.retriever import Retriever
+from mvrag.retrieval.stage import index_corpus
 from mvrag.sources.photos.folder import folder_photos
 from mvrag.store import Job, Manifest, Store, Workspace
 from mvrag.store.chunks import ChunkTask, map_in_chunks

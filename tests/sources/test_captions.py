@@ -13,7 +13,7 @@ from PIL import Image
 
 from mvrag.common.errors import MVRAGError
 from mvrag.sources.caption_tables import read_caption_table
-from mvrag.sources.objects.stage import folder_objects
+from mvrag.sources.objects.folder import folder_objects
 from mvrag.sources.photos.folder import folder_photos, list_photos
 
 EXPECTED = {"cars/a.jpg": "Citroën DS, red", "café.jpg": "a mug"}

@@ -2,7 +2,7 @@
 
 import json
 import tarfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from mvrag.common.images import load_image
 from mvrag.config import Config
 from mvrag.curation.shards import CONTENTS, SHARD
 from mvrag.evaluation.duplicates import copies, copies_among, photo_thumbnails, thumbnail
-from mvrag.store import Facts, Job, Manifest, Store, Task
+from mvrag.store import Case, Checkpoint, Facts, Job, Manifest, Result, Store, Task
 
 THUMBNAILS = "thumbnails.npy"
 RETRAIN = "Run the whole pipeline, to train without it."
@@ -28,15 +28,17 @@ class _ShardThumbnails(Task):
         return {}
 
 
-def leaks(store: Store, config: Config, read: Callable[[str], Manifest]) -> Iterator[str]:
+def leaks(store: Store, config: Config) -> Iterator[str]:
     """Each is a sentence with its remedy. What a given checkpoint was trained on cannot be known."""
-    benchmark = read("benchmark")
-    yield from _in_references(store, benchmark, read("generations"))
+    benchmark = store.read("benchmark")
+    yield from _in_references(store, benchmark, store.read("generations"))
     if not config.evaluation.checkpoint:
-        yield from _in_training(store, benchmark, *map(read, ("training_run", "multiview_shards", "class_shards")))
+        yield from _in_training(
+            store, benchmark, *map(store.read, ("training_run", "multiview_shards", "class_shards"))
+        )
 
 
-def _in_references(store: Store, benchmark: Manifest, generations: Manifest) -> Iterator[str]:
+def _in_references(store: Store, benchmark: Manifest[Case], generations: Manifest[Result]) -> Iterator[str]:
     used = [(item, photo) for item in generations.items for photo in item.facts["references"]]
     originals = copies_among(store, [photo for _, photo in used], scored_photos(benchmark))
     for item, photo in used:
@@ -48,7 +50,7 @@ def _in_references(store: Store, benchmark: Manifest, generations: Manifest) -> 
 
 
 def _in_training(
-    store: Store, benchmark: Manifest, run: Manifest, objects: Manifest, classes: Manifest
+    store: Store, benchmark: Manifest[Case], run: Manifest[Checkpoint], objects: Manifest, classes: Manifest
 ) -> Iterator[str]:
     if run.items[0].facts["data"] != [objects.digest, classes.digest]:
         yield "The model was trained on other shards than the last ones packed. Run `mvrag run training_run`."

@@ -1,17 +1,17 @@
 """The MVDreamBooth baseline (A.6.3): the base model, tuned afresh on each prompt's references."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import mvrag_model
 from mvrag.common.errors import Rejected
 from mvrag.common.text import concept_key
-from mvrag.config import GenerationSettings
-from mvrag.config.baselines import DreamBoothSettings
-from mvrag.generation.sampling import Order, generate_views
-from mvrag.store import Facts
+from mvrag.config.evaluation import DreamBoothSettings
+from mvrag.generation.sampling import Generation, generate_views
+from mvrag.store import Result
 
 # What follows one of these describes the object, and is not its name.
 _END_OF_NAME = re.compile(r"[,(]|\s(?:with|in|on|of|from|by|at|for)\s", re.IGNORECASE)
@@ -51,19 +51,18 @@ class DreamBooth:
     def pipeline(self) -> Any:
         return self._base[0]
 
-    def generate(self, order: Order, generation: GenerationSettings, class_name: str | None = None) -> Facts:
-        """Tunes on the order's references and writes its view folder. No order affects the next."""
+    def generate(self, generation: Generation, out: Path, class_name: str | None = None) -> Result:
+        """Tunes on the references and writes a view folder. No generation affects the next."""
         from mvrag.evaluation.methods.personalization import Personalization
 
-        if not order.references:
-            raise Rejected(f"MVDreamBooth has no references to learn {order.prompt!r} from. Add photos of it.")
+        if not generation.images:
+            raise Rejected(f"MVDreamBooth has no references to learn {generation.prompt!r} from. Add photos of it.")
         pipeline, untuned = self._base
         pipeline.unet.load_state_dict(untuned)
-        named = replace(order, prompt=f"{self.settings.identifier} {order.prompt}")
-        class_name = class_name or class_of(order.prompt)
+        named = generation.changed(prompt=f"{self.settings.identifier} {generation.prompt}")
+        class_name = class_name or class_of(generation.prompt)
         tuning = Personalization(pipeline, self.settings)
-        losses = tuning.run(named, class_name, generation)
-        order.folder.mkdir(parents=True, exist_ok=True)
+        losses = tuning.run(named, class_name)
         with tuning.autocast():
-            [facts] = generate_views(pipeline, [replace(named, references=[])], generation)
+            [facts] = generate_views(pipeline, [named.changed(images=[])], [out])
         return facts | {"class": class_name, "tuning_steps": len(losses), "final_loss": losses[-1]}

@@ -17,69 +17,75 @@ from mvrag.config import GenerationSettings
 from mvrag.evaluation.methods.dreambooth import DreamBooth
 from mvrag.evaluation.methods.imagedream import ImageDream
 from mvrag.evaluation.pictures import segmentation_key
-from mvrag.generation.sampling import Order, generate_views, load_pipeline, reference_image
-from mvrag.store import Facts, Item, Job, Store, Task
+from mvrag.generation.sampling import Generation, generate_views, load_pipeline, reference_image
+from mvrag.store import Case, Facts, Item, Job, Photo, Result, Store, Task
 from mvrag.views import read_cameras, view_path
 from mvrag_model.cameras import VIEW_COUNT
 
 
-class Plan(NamedTuple):
+class Trial(NamedTuple):
+    """What one method is given of one case."""
+
     method: str
-    case: Item
-    references: Sequence[Facts] = ()
+    case: Item[Case]
+    references: Sequence[Photo] = ()
     alpha: float | None = None
 
 
 @dataclass
-class Generator(Task):
+class Generator(Task[Result]):
     root: Path
     settings: GenerationSettings
     stage = "generations"
     runs_on = "one_process"
 
-    def loaded(self, plan: Plan) -> Any:
-        """The pipeline. Whatever the plan needs loads here, and so is not timed."""
+    def loaded(self, trial: Trial) -> Any:
+        """The pipeline. Whatever the trial needs loads here, and so is not timed."""
         raise NotImplementedError
 
-    def generate(self, order: Order, settings: GenerationSettings) -> Facts:
+    def generate(self, generation: Generation, out: Path) -> Result:
         raise NotImplementedError
 
-    def compute(self, source: tuple[Plan, int], out: Path) -> Facts:
+    def compute(self, source: tuple[Trial, int], out: Path) -> Result:
         import torch
 
-        plan, seed = source
-        pipeline, case = self.loaded(plan), plan.case.facts
+        trial, seed = source
+        pipeline, case = self.loaded(trial), trial.case.facts
         elevation, from_front = self.settings.elevation, 0.0
         if case["true_views"]:
             cameras, front = read_cameras(self.root / "store" / case["true_views"])
             elevation, from_front = cameras[0].elevation, cameras[0].azimuth - front
-        photos = [reference_image(self.root, photo) for photo in plan.references]
-        order = Order(case["caption"], photos, seed, elevation, from_front + pipeline.config.front_azimuth, out)
+        generation = Generation(
+            prompt=case["caption"],
+            seed=seed,
+            sampling=self.settings.changed(alpha=trial.alpha, elevation=elevation),
+            azimuth=from_front + pipeline.config.front_azimuth,
+        ).changed(images=[reference_image(self.root, photo) for photo in trial.references])
         started = time.perf_counter()
-        facts = self.generate(order, self.settings.model_copy(update={"alpha": plan.alpha}))
+        facts = self.generate(generation, out)
         seconds, device = time.perf_counter() - started, pipeline.device
         name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
         return facts | {"seconds": round(seconds, 4), "device": name, "toy": pipeline.config.toy}
 
-    def run(self, store: Store, run_seed: int, plans: Sequence[Plan]) -> list[Item]:
-        """A row for each plan, with its `method`, `case` and `references`."""
+    def run(self, store: Store, run_seed: int, trials: Sequence[Trial]) -> list[Item[Result]]:
+        """A row for each trial, with its `method`, `case` and `references`."""
 
-        def job(plan: Plan) -> Job:
+        def job(trial: Trial) -> Job:
             # Every method starts from the same noise, so that differences between them are paired.
-            seed, case = seed_for(run_seed, "generate", plan.case.id), plan.case.facts
-            content = [case["caption"], case["true_views"], [p["key"] for p in plan.references], plan.alpha, seed]
-            return Job(plan.method, content, (plan, seed))
+            seed, case = seed_for(run_seed, "generate", trial.case.id), trial.case.facts
+            content = [case["caption"], case["true_views"], [p["key"] for p in trial.references], trial.alpha, seed]
+            return Job(trial.method, content, (trial, seed))
 
-        made = store.map(self, map(job, plans)) if plans else []
-        return [labelled(item, plan) for item, plan in zip(made, plans, strict=True)]
+        made = store.map(self, map(job, trials)) if trials else []
+        return [labelled(item, trial) for item, trial in zip(made, trials, strict=True)]
 
     def sampling_key(self) -> Facts:
         return self.settings.model_dump(exclude={"alpha"})
 
 
-def labelled(item: Item, plan: Plan) -> Item:
-    row = replace(item, id=f"{plan.method}: {plan.case.id}")
-    return row.with_facts(case=plan.case.id, method=plan.method, references=list(plan.references))
+def labelled(item: Item[Result], trial: Trial) -> Item[Result]:
+    row = replace(item, id=f"{trial.method}: {trial.case.id}")
+    return row.with_facts({"case": trial.case.id, "method": trial.method, "references": list(trial.references)})
 
 
 @dataclass
@@ -94,13 +100,13 @@ class Ours(Generator):
     def pipeline(self) -> Any:
         return load_pipeline(self.source)
 
-    def loaded(self, plan: Plan) -> Any:
-        if plan.references and plan.alpha is None:
+    def loaded(self, trial: Trial) -> Any:
+        if trial.references and trial.alpha is None:
             _ = self.pipeline.probe
         return self.pipeline
 
-    def generate(self, order: Order, settings: GenerationSettings) -> Facts:
-        return generate_views(self.pipeline, [order], settings)[0]
+    def generate(self, generation: Generation, out: Path) -> Result:
+        return generate_views(self.pipeline, [generation], [out])[0]
 
     def close(self) -> None:
         vars(self).pop("pipeline", None)
@@ -116,13 +122,13 @@ class FromOneImage(Generator):
         revision = mvrag_model.model_revision(model.source)
         return [revision, model.controller, model.settings.negative_prompt, cutting, self.sampling_key()]
 
-    def loaded(self, plan: Plan | None = None) -> Any:
+    def loaded(self, trial: Trial | None = None) -> Any:
         if self.baseline.settings.segment:
             _ = self.baseline.segmenter.detector, self.baseline.segmenter.segmenter
         return self.baseline.pipeline
 
-    def generate(self, order: Order, settings: GenerationSettings) -> Facts:
-        return self.baseline.generate(order, settings)
+    def generate(self, generation: Generation, out: Path) -> Result:
+        return self.baseline.generate(generation, out)
 
     def close(self) -> None:
         self.baseline = replace(self.baseline)
@@ -136,11 +142,11 @@ class Personalized(Generator):
     def settings_key(self) -> list[Any]:
         return [self.revision, self.baseline.settings.model_dump(), self.sampling_key()]
 
-    def loaded(self, plan: Plan) -> Any:
+    def loaded(self, trial: Trial) -> Any:
         return self.baseline.pipeline
 
-    def generate(self, order: Order, settings: GenerationSettings) -> Facts:
-        return self.baseline.generate(order, settings)
+    def generate(self, generation: Generation, out: Path) -> Result:
+        return self.baseline.generate(generation, out)
 
     def close(self) -> None:
         self.baseline = replace(self.baseline)

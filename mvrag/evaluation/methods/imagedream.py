@@ -1,16 +1,16 @@
 """The ImageDream baselines (A.6.3): four views from one segmented reference."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 from mvrag.common.errors import MVRAGError
-from mvrag.config import GenerationSettings
-from mvrag.config.baselines import ImageDreamSettings
+from mvrag.config.evaluation import ImageDreamSettings
 from mvrag.config.reconstruction import SegmentationSettings
 from mvrag.evaluation.pictures import CUTOUT_FILL, centred
-from mvrag.generation.sampling import Order, generate_views
-from mvrag.store import Facts
+from mvrag.generation.sampling import Generation, generate_views
+from mvrag.store import Result
 
 REFERENCE_FILE = "reference.png"
 # A toy model never saw the text at full weight beside a reference. This is the weight that it was tuned with.
@@ -45,12 +45,12 @@ class ImageDream:
 
         return Segmenter(self.segmentation)
 
-    def generate(self, order: Order, generation: GenerationSettings) -> Facts:
-        """Writes the order's view folder, or raises `Rejected` if its reference does not show the object."""
-        [photo] = order.references
+    def generate(self, generation: Generation, out: Path) -> Result:
+        """Writes a view folder, or raises `Rejected` if the one reference does not show the object."""
+        [photo] = generation.images
         cut = self.settings.segment
-        reference = centred(self.segmenter.segment(photo, order.prompt), CUTOUT_FILL) if cut else centred(photo, 1)
-        reference.save(order.folder / REFERENCE_FILE)
-        fixed = generation.model_copy(update={"alpha": self.pipeline.config.fusion_total - 1})
-        orders = [replace(order, references=[reference])]
-        return generate_views(self.pipeline, orders, fixed, negative_prompt=self.settings.negative_prompt)[0]
+        reference = centred(self.segmenter.segment(photo, generation.prompt), CUTOUT_FILL) if cut else centred(photo, 1)
+        reference.save(out / REFERENCE_FILE)
+        fixed = generation.sampling.changed(alpha=self.pipeline.config.fusion_total - 1)
+        given = generation.changed(images=[reference], sampling=fixed, negative_prompt=self.settings.negative_prompt)
+        return generate_views(self.pipeline, [given], [out])[0]

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from mvrag.store import Facts
+from mvrag.store import Result
+from mvrag.store.records import Method
 
 MAIN = "main"
 """The group of the methods in Tables 1 and 3. Every other group is the study of that name."""
@@ -27,12 +28,11 @@ DESCRIPTIONS = {
 }
 
 
-def described(name: str, group: str = MAIN, about: str = "", value: float | None = None) -> dict[str, Facts]:
-    """A method's entry in the generations' facts. `value` is its place on the axis of its study's plot."""
+def described(name: str, group: str = MAIN, about: str = "", value: float | None = None) -> dict[str, Method]:
     return {name: {"group": group, "about": about or DESCRIPTIONS[name], "value": value}}
 
 
-def compared_cases(methods: Mapping[str, Facts], rows: Iterable[Facts]) -> dict[str, dict[str, list[str]]]:
+def compared_cases(methods: Mapping[str, Method], rows: Iterable[Result]) -> dict[str, dict[str, list[str]]]:
     """Group → method → cases. Within a study all methods get the same cases, so that their means can be compared."""
     cases: dict[str, set[str]] = defaultdict(set)
     for row in rows:

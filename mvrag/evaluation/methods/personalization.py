@@ -6,8 +6,8 @@ from PIL import ImageOps
 from torch import Tensor, nn
 
 from mvrag.config import GenerationSettings
-from mvrag.config.baselines import DreamBoothSettings
-from mvrag.generation.sampling import Order
+from mvrag.config.evaluation import DreamBoothSettings
+from mvrag.generation.sampling import Generation
 from mvrag_model.pipeline import MVRAGPipeline
 from mvrag_model.pixels import as_uint8
 from mvrag_model.training.batches import DRAWS, Batch
@@ -46,14 +46,14 @@ class Personalization:
         self.trainer = Trainer(_WholeUNet(pipe, loop, settings.class_weight), accelerator)
         self.autocast = accelerator.autocast
 
-    def run(self, subject: Order, class_name: str, generation: GenerationSettings) -> list[float]:
+    def run(self, subject: Generation, class_name: str) -> list[float]:
         """Tunes the U-Net in place, and returns each step's loss."""
         pipe, settings = self.pipe, self.settings
         # Another seed than the final sample's, or the model would be taught an answer for that very noise.
         random = torch.Generator().manual_seed(subject.seed + 1)
-        crops = (ImageOps.fit(photo, (pipe.image_size, pipe.image_size)) for photo in subject.references)
+        crops = (ImageOps.fit(photo, (pipe.image_size, pipe.image_size)) for photo in subject.images)
         photos = pipe.encode_latents(torch.stack([as_uint8(crop, pipe.device) for crop in crops]), random)
-        objects = self._sample_class(class_name, subject.elevation, generation, random)
+        objects = self._sample_class(class_name, subject.sampling, random)
 
         def batch(captions: list[str], latents: Tensor, cameras: Tensor | None) -> Batch:
             noise = torch.randn(latents.shape, generator=random)
@@ -73,7 +73,7 @@ class Personalization:
         return losses
 
     def _sample_class(
-        self, name: str, elevation: float, generation: GenerationSettings, random: torch.Generator
+        self, name: str, generation: GenerationSettings, random: torch.Generator
     ) -> list[tuple[Tensor, Tensor]]:
         """The latents and cameras of each object that the untuned model generates for the class."""
         count = self.settings.class_samples if self.settings.class_weight else 0
@@ -82,7 +82,7 @@ class Personalization:
             with self.autocast():
                 out = self.pipe(
                     [name] * min(SAMPLED_AT_ONCE, count - start),
-                    elevation=elevation,
+                    elevation=generation.elevation,
                     num_inference_steps=generation.steps,
                     guidance_scale=generation.guidance,
                     generator=random,

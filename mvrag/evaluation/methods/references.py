@@ -11,17 +11,19 @@ from mvrag.benchmark.cases import MAX_POOL, MAX_SCORED_PHOTOS, scored_photos
 from mvrag.config import Config
 from mvrag.evaluation.duplicates import copies_among
 from mvrag.retrieval.bm25 import MAX_PROMPT_LENGTH
-from mvrag.retrieval.index import Retriever
-from mvrag.store import Facts, Job, Manifest, Store, Task
+from mvrag.retrieval.retriever import Retriever
+from mvrag.retrieval.stage import retriever_for
+from mvrag.store import Case, Facts, Job, Manifest, Photo, Store, Task
+from mvrag.store.records import Index
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Candidates:
-    relevant: dict[str, list[Facts]]
+    relevant: dict[str, list[Photo]]
     """By case, best first."""
-    unrelated: dict[str, list[Facts]]
+    unrelated: dict[str, list[Photo]]
     withheld: int
     """How many photos were passed over because they are scored against."""
 
@@ -45,19 +47,19 @@ class _Retrieve(Task):
         self.retriever.close()
 
 
-def find_candidates(store: Store, config: Config, index: Manifest, benchmark: Manifest) -> Candidates:
+def find_candidates(store: Store, config: Config, index: Manifest[Index], benchmark: Manifest[Case]) -> Candidates:
     # The held-out photos are taken out afterwards, so that one case's search does not depend on the others.
-    deep = config.retrieval.model_copy(update={"references": MAX_POOL + MAX_SCORED_PHOTOS})
-    task = _Retrieve(Retriever(store.workspace.root, index.items[0].key, deep))
+    deep = config.retrieval.changed(references=MAX_POOL + MAX_SCORED_PHOTOS)
+    task = _Retrieve(retriever_for(deep, store.workspace).open(index.items[0]))
     cases = {case.id: case.facts for case in benchmark.items}
     prompts = (Job(name, case["caption"], case["caption"]) for name, case in cases.items() if case["pool"] is None)
-    relevant = {name: case["pool"] for name, case in cases.items()}
+    relevant = {name: case["pool"] or [] for name, case in cases.items()}
     relevant |= {item.id: item.facts["hits"] for item in store.map(task, prompts)}
     unrelated = {name: case["unrelated"] for name, case in cases.items()}
     offered = [photo for group in (*relevant.values(), *unrelated.values()) for photo in group]
     withheld = copies_among(store, offered, scored_photos(benchmark))
 
-    def allowed(by_case: dict[str, list[Facts]]) -> dict[str, list[Facts]]:
+    def allowed(by_case: dict[str, list[Photo]]) -> dict[str, list[Photo]]:
         return {name: [p for p in photos if p["key"] not in withheld][:MAX_POOL] for name, photos in by_case.items()}
 
     return Candidates(allowed(relevant), allowed(unrelated), len(withheld))

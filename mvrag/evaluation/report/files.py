@@ -12,7 +12,6 @@ from mvrag.evaluation.report.pages import write_page
 from mvrag.evaluation.report.plots import plots
 from mvrag.evaluation.report.record import RECORD, as_earlier, read_record
 from mvrag.evaluation.report.tables import Table, Tables
-from mvrag.evaluation.scoring.metrics import METRICS
 from mvrag.store import Facts
 
 PICTURES, VIEWERS = "pictures.json", "3d"
@@ -65,7 +64,7 @@ def write_files(out: Path, record: Facts, pictures: Mapping[str, str]) -> Facts:
         (out / name).write_text(json.dumps(numbers, indent=2))
     _write_table(out / "tables.csv", cells, list(cells[0]))
     results = [row | row["scores"] | {"prompt": record["cases"][row["case"]]["caption"]} for row in record["results"]]
-    scored = [metric for metric in METRICS if any(metric in row for row in results)]
+    scored = [metric for metric in source.columns if any(metric in row for row in results)]
     _write_table(out / "scores.csv", results, ["prompt", "split", "method", *scored, "alpha", "seconds"])
     columns = ("asset", "item", "state", "reason")
     dropped = [
@@ -79,7 +78,7 @@ def write_files(out: Path, record: Facts, pictures: Mapping[str, str]) -> Facts:
         record=record,
         run=record["run"],
         tables=[(table, plots(table, record["methods"]) if table.id != "time" else []) for table in tables],
-        metrics=METRICS,
+        metrics=source.columns,
         sortable=[metric for metric in scored if any(metric in row for row in results if row["method"] == "mvrag")],
         gallery=gallery,
         ablated=ablated,

@@ -7,9 +7,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image, ImageOps
 
 from mvrag.common.images import contact_sheet, data_uri
-from mvrag.evaluation.pictures import four_views
-from mvrag.sources.photos.folder import open_photo
-from mvrag.store import Facts
+from mvrag.sources.photos.files import open_photo
+from mvrag.store import Photo
+from mvrag.views import four_views
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -29,5 +29,5 @@ def strip_uri(folder: Path, side: int) -> str:
     return data_uri(contact_sheet([four_views(folder)], side))
 
 
-def photo_uri(root: Path, photo: Facts, side: int) -> str:
+def photo_uri(root: Path, photo: Photo, side: int) -> str:
     return data_uri(ImageOps.fit(open_photo(root, photo, side), (side, side), Image.Resampling.BICUBIC))

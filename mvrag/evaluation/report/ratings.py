@@ -15,7 +15,7 @@ from mvrag.common.seeds import digest
 from mvrag.common.text import read_text
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
 from mvrag.evaluation.report.pages import photo_uri, strip_uri, write_page
-from mvrag.store import Facts, Item, Workspace
+from mvrag.store import Facts, Item, Manifest, Result, Workspace
 from mvrag.store.workspace import atomic_text
 
 QUESTIONS = {
@@ -44,9 +44,9 @@ def _code() -> str:
 def export_study(workspace: Workspace, page: Path, methods: Sequence[str], count: int, seed: int) -> None:
     """The key to the page's codes stays in the work folder."""
     if page.exists():
-        raise MVRAGError(f"{page} already exists, and raters may have it. Give another --out.")
-    generations = workspace.read_manifest("generations")
-    made: dict[str, dict[str, Item]] = defaultdict(dict)
+        raise MVRAGError(f"{page} already exists, and raters may have it. Give another name.")
+    generations: Manifest[Result] = workspace.read_manifest("generations")
+    made: dict[str, dict[str, Item[Result]]] = defaultdict(dict)
     for item in generations.items:
         made[item.facts["method"]][item.facts["case"]] = item
     main = [name for name in made if generations.facts["methods"][name]["group"] == MAIN]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mvrag.common.errors import MVRAGError
 from mvrag.config import Config
-from mvrag.store import Facts, Manifest
+from mvrag.store import Facts, Manifest, Result
 
 RECORD = "report.json"
 FORMAT = 1
@@ -52,12 +52,15 @@ def as_earlier(record: Facts) -> Facts:
 
 def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Facts]) -> Facts:
     """Nothing in it depends on what was reused, on the time, or on where the work folder lies."""
-    generations, scores, retrieval = assets["generations"], assets["eval_scores"], assets["retrieval_scores"]
+    generations: Manifest[Result] = assets["generations"]
+    scores, retrieval = assets["eval_scores"], assets["retrieval_scores"]
     made = {(row.facts["method"], row.facts["case"]): row for row in generations.items}
     results = []
     for row in scores.items:
         item = made[row.facts["method"], row.facts["case"]]
-        references = [{name: one[name] for name in ("id", "key", "caption")} for one in item.facts["references"]]
+        references = [
+            {"id": one["id"], "key": one["key"], "caption": one["caption"]} for one in item.facts["references"]
+        ]
         used = {name: item.facts.get(name) for name in _OF_A_GENERATION}
         results.append(row.facts | used | {"views": item.key, "references": references})
     subset = sorted(
@@ -79,7 +82,7 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
         "sets": scores.facts["sets"],
         "not_computed": scores.facts["not_computed"],
         "reconstructions": [row.facts | {"key": row.key} for row in assets["reconstructions"].items],
-        "retrieval": retrieval.facts | {"rows": [row.facts for row in retrieval.items]},
+        "retrieval": {**retrieval.facts, "rows": [row.facts for row in retrieval.items]},
         "ratings": ratings,
         "funnel": [
             {
@@ -92,6 +95,7 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
         ],
         "lowest_aesthetic": [row.facts | {"id": row.id, "kept": row.usable} for row in subset[:LOWEST_AESTHETIC]],
         "earlier": None,
+        **({"own_metrics": own} if (own := scores.facts.get("own_metrics")) else {}),
     }
 
 

@@ -13,8 +13,8 @@ from mvrag.evaluation.report.files import SHOWN_PHOTOS, VIEWERS, shown_results, 
 from mvrag.evaluation.report.pages import TEMPLATES, photo_uri, strip_uri
 from mvrag.evaluation.report.ratings import rated_studies
 from mvrag.evaluation.report.record import FUNNEL, RECORD, as_earlier, make_record, read_record
-from mvrag.store import Facts, Job, Manifest, Store, Task, Workspace
-from mvrag.store.cache import CHECKSUMS, checksums, if_materialized
+from mvrag.store import Facts, Job, Manifest, Photo, Store, Task, Workspace
+from mvrag.store.cache import CHECKSUMS, checksums
 from mvrag.store.cache import RECORD as STORE_RECORD
 from mvrag_model.files import temporary_name
 
@@ -33,7 +33,7 @@ class _Report(Task):
     def settings_key(self) -> dict[str, str]:
         return checksums(TEMPLATES)
 
-    def compute(self, source: tuple[Facts, Mapping[str, Facts]], out: Path) -> Facts:
+    def compute(self, source: tuple[Facts, Mapping[str, Photo]], out: Path) -> Facts:
         record, photos = source
         folder = self.workspace.folder
         results = [row for by_case in shown_results(record) for rows in by_case.values() for row in rows]
@@ -54,7 +54,7 @@ class _Report(Task):
 
 
 def write_report(store: Store, config: Config) -> Manifest:
-    assets = {name: if_materialized(store, name) for name in REPORTED}
+    assets = {name: store.read(name, if_any=True) for name in REPORTED}
     record = make_record(config, assets, rated_studies(store.workspace))
     latest, previous = (store.workspace.root / "reports" / name for name in ("latest", "previous"))
     if (latest / RECORD).exists() and _differs(as_earlier(read_record(latest)[0]), as_earlier(record)):

@@ -1,7 +1,7 @@
 """The report's tables, from its record alone. A cell has a `value`, an interval from `low` to `high`, and its `n`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,13 +10,11 @@ from mvrag.evaluation.intervals import bootstrap, jackknife, paired_difference
 from mvrag.evaluation.methods.names import MAIN, compared_cases
 from mvrag.evaluation.report.published import PUBLISHED
 from mvrag.evaluation.report.ratings import QUESTIONS
-from mvrag.evaluation.scoring.metrics import METRICS, RERENDERED, Metric
-from mvrag.evaluation.scoring.retrieval import RETRIEVERS
+from mvrag.evaluation.scoring.metric import Column
+from mvrag.evaluation.scoring.metrics import ON_VIEWS, RERENDERED, TO_PHOTOS, TO_TRUE_VIEWS, columns
+from mvrag.retrieval.stage import RETRIEVERS
 from mvrag.store import Facts
 
-ON_VIEWS = ("clip", "dinov2", "ir", "fid", "is")
-TO_PHOTOS = (*ON_VIEWS, *(metric + RERENDERED for metric in ON_VIEWS))
-TO_TRUE_VIEWS = ("psnr", "ssim", "lpips", "dinov2_views", "clip_text", "siglip_text")
 ABLATED = ("psnr", "dinov2_views")
 # Study → its title, and the splits that it runs on.
 STUDIES = {
@@ -45,7 +43,7 @@ class Row:
 class Table:
     id: str
     title: str
-    columns: dict[str, Metric] = field(default_factory=dict)
+    columns: dict[str, Column] = field(default_factory=dict)
     rows: list[Row] = field(default_factory=list)
     note: str = ""
     missing: dict[str, list[str]] = field(default_factory=dict)
@@ -94,6 +92,8 @@ def _by_metric(scores: Mapping[str, Mapping[str, float]]) -> ByMetric:
 class Tables:
     def __init__(self, record: Facts) -> None:
         self.record, self.methods = record, record["methods"]
+        self.own = record.get("own_metrics", {})
+        self.columns = columns(self.own)
         self.results = {(row["method"], row["case"]): row for row in record["results"]}
         self.compared = {
             split: compared_cases(self.methods, (row for row in record["results"] if row["split"] == split))
@@ -111,10 +111,12 @@ class Tables:
             yield self._scores(
                 "unseen_views", "Unseen concepts, against their true views", MAIN, "unseen", TO_TRUE_VIEWS
             )
+        if self.own:
+            yield self._scores("own", "Unseen concepts, by your own metrics", MAIN, "unseen", self.own)
         if not self.compared["known"][MAIN]:
             yield Table("known", "Table 3: known concepts", note="Not run: the benchmark has no known cases.")
             return
-        known = self._scores("known", "Table 3: known concepts", MAIN, "known", (*TO_TRUE_VIEWS, "dinov2"))
+        known = self._scores("known", "Table 3: known concepts", MAIN, "known", (*TO_TRUE_VIEWS, "dinov2", *self.own))
         if any(row.published for row in known.rows):
             known.note = "The paper does not name its 50 objects, so its values are of another sample."
         yield known
@@ -140,7 +142,7 @@ class Tables:
         cells |= _set_cells(sets.get(name, {}), sets.get("mvrag", {}) if compared else {})
         return Row(name, self.methods[name]["about"], cells)
 
-    def _scores(self, name: str, title: str, group: str, split: str, metrics: Sequence[str]) -> Table:
+    def _scores(self, name: str, title: str, group: str, split: str, metrics: Iterable[str]) -> Table:
         rows = [self.row(group, split, method) for method in self.compared[split].get(group, {})]
         rows += [
             Row(method, one["about"], not_run=one["not_run"])
@@ -149,13 +151,13 @@ class Tables:
         ]
         table = self._with_published(Table(name, title, rows=rows), name)
         for metric in metrics:
-            reason = self.record["not_computed"].get(METRICS[metric].model)
+            reason = self.record["not_computed"].get(self.columns[metric].model)
             if not reason and metric.endswith(RERENDERED) and not self.record["run"]["reconstructor"]:
                 reason = "No case was reconstructed."
             if reason and any(row.cells for row in rows):
-                table.missing.setdefault(reason, []).append(METRICS[metric].label)
+                table.missing.setdefault(reason, []).append(self.columns[metric].label)
             if any(metric in row.cells or metric in row.published for row in table.rows):
-                table.columns[metric] = METRICS[metric]
+                table.columns[metric] = self.columns[metric]
         return table
 
     def _with_published(self, table: Table, name: str) -> Table:
@@ -173,7 +175,7 @@ class Tables:
                 yield Table(study, title, note=_not_asked_for(study))
                 continue
             to_photos = TO_PHOTOS if study == "training" else ON_VIEWS
-            yield self._scores(study, title, study, "unseen", (*to_photos, *ABLATED))
+            yield self._scores(study, title, study, "unseen", (*to_photos, *ABLATED, *self.own))
             if "known" in splits and study in self.compared["known"]:
                 yield self._scores(
                     f"{study}_known", f"{title}, on known concepts", study, "known", ("dinov2", *ABLATED)
@@ -195,14 +197,16 @@ class Tables:
 
         def measured_alike(metric: str) -> bool:
             revisions = {
-                models.get(METRICS[metric].model, {}).get("revision")
+                models.get(self.columns[metric].model, {}).get("revision")
                 for models in (run["scoring_models"], earlier["models"])
             }
             return len(revisions) == 1 and (metric not in TO_PHOTOS or run["segmented"] == earlier["segmented"])
 
-        columns = {name: one for name, one in METRICS.items() if name in now and name in then and measured_alike(name)}
-        table = Table("earlier", "Against an earlier run", columns, heading="Run")
-        if columns:
+        shared = {
+            name: one for name, one in self.columns.items() if name in now and name in then and measured_alike(name)
+        }
+        table = Table("earlier", "Against an earlier run", shared, heading="Run")
+        if shared:
             table.note = "Our method on the unseen cases and metrics that the two runs share."
             table.rows = [
                 Row(name, f"{model['name']}, {model['revision'][:12]}", _cells(scores, first))
@@ -237,7 +241,7 @@ class Tables:
         table.note = "250 × cosine between a concept's photos and its name or its class."
         parts = {"name": "to the name", "class": "to the class", "gap": "absolute difference"}
         table.columns = {
-            f"{over}_{part}": Metric(f"{over.title()}, {text}", "")
+            f"{over}_{part}": Column(f"{over.title()}, {text}")
             for over in ("mean", "max")
             for part, text in parts.items()
         }
@@ -259,7 +263,7 @@ class Tables:
         if not (study := self.record["retrieval"].get("retrievers")):
             table.note = _not_asked_for("retrievers")
             return table
-        table.columns = {"precision": Metric("Precision@5", "", digits=3)}
+        table.columns = {"precision": Column("Precision@5", digits=3)}
         if "photos" in study:
             table.note = f"Among {study['photos']:,} photos, held-out ones included."
         if study.get("distractors"):
@@ -267,13 +271,14 @@ class Tables:
                 f" {study['distractors']:,} more captions have no photo, so only the searches of captions meet them."
             )
         found = self.record["retrieval"]["rows"]
+        about = study.get("own", {}) | {name: kind.about for name, kind in RETRIEVERS.table.items()}
         scores = {
             name: {"precision": {r["case"]: r["precision"] for r in found if r.get("retriever") == name}}
-            for name in RETRIEVERS
+            for name in about
         }
-        for name in reversed(RETRIEVERS):
+        for name in reversed(about):
             cells = _cells(scores[name], None if name == "bm25" else scores["bm25"])
-            table.rows.append(Row(name, RETRIEVERS[name], cells, not_run=study["not_run"].get(name)))
+            table.rows.append(Row(name, about[name], cells, not_run=study["not_run"].get(name)))
         return self._with_published(table, "retrievers")
 
     def _time(self) -> Table:
@@ -282,7 +287,7 @@ class Tables:
             for row in self.record["results"]
             if row["seconds"] is not None and (row["references"] or row["method"] == "text_only")
         ]
-        table = Table("time", "Table 8: time per prompt", {"seconds": Metric("Seconds", "", higher_is_better=False)})
+        table = Table("time", "Table 8: time per prompt", {"seconds": Column("Seconds", higher_is_better=False)})
         devices = ", ".join(sorted({row["device"] for row in timed}))
         table.note = f"Medians on {devices}, without loading and retrieval. ImageDream's is for one reference."
         for name, method in self.methods.items():
@@ -299,7 +304,7 @@ def _not_asked_for(study: str) -> str:
 def ratings_table(study: Facts, name: str = "ratings") -> Table:
     """Mean opinion scores. A rater counts once, since one person's ratings are not independent."""
     table = Table(
-        name, "Tables 2 and 4: user study", {key: Metric(key.title(), text) for key, text in QUESTIONS.items()}
+        name, "Tables 2 and 4: user study", {key: Column(key.title(), text) for key, text in QUESTIONS.items()}
     )
     table.note = f"Mean opinion scores from 1 to 5, of {study['cases']} objects. n counts the raters."
     scores = {method: _by_metric(by_rater) for method, by_rater in study["methods"].items()}

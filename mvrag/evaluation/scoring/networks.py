@@ -1,68 +1,57 @@
 """The networks behind the metrics: those that can be had, and the reason for each of the others."""
 
-from collections.abc import Callable
-from copy import copy
-from dataclasses import dataclass, field
+from collections.abc import Collection
 from functools import partial
-from pathlib import Path
+from typing import Any, NamedTuple
 
-import mvrag_model
+from mvrag.common.text import shown_name
 from mvrag.config import Config
 from mvrag.config.evaluation import ALEXNET_URL, INCEPTION_URL
-from mvrag.evaluation.scoring.metrics import load_lpips
+from mvrag.evaluation.pictures import Vectors
 from mvrag.models.availability import Availability
-from mvrag.models.encoders import CLIP, DINOv2, Encoder, Inception, InstanceRetrieval, SigLIP
-from mvrag.store import Facts, Store
+from mvrag.models.encoders import CLIP, IR_WEIGHTS, LPIPS, DINOv2, Encoder, Inception, InstanceRetrieval, SigLIP
+from mvrag.store import Store
 
-# Name → its setting, and what to give there.
-_OPTIONAL = {
-    "clip": ("clip_model", "a CLIP in open_clip's layout"),
-    "siglip": ("siglip_model", "a SigLIP"),
-    "ir": ("ir_weights", "the weights file of the Kaggle data set louieshao/guieweights0732"),
-    "inception": ("inception_weights", INCEPTION_URL),
-    "lpips": ("alexnet_weights", ALEXNET_URL),
+
+class Network(NamedTuple):
+    encoder: type[Encoder]
+    setting: str
+    wanted: str
+    """What to give in that setting."""
+
+
+NETWORKS = {
+    "dinov2": Network(DINOv2, "dinov2_model", "a DINOv2"),
+    "clip": Network(CLIP, "clip_model", "a CLIP in open_clip's layout"),
+    "siglip": Network(SigLIP, "siglip_model", "a SigLIP"),
+    "ir": Network(InstanceRetrieval, "ir_weights", IR_WEIGHTS),
+    "inception": Network(Inception, "inception_weights", INCEPTION_URL),
+    "lpips": Network(LPIPS, "alexnet_weights", ALEXNET_URL),
 }
+REQUIRED = "dinov2"
+"""Any other that cannot be had only leaves a gap in the report."""
 
 
-def confirmed(availability: Availability, encoder: Encoder) -> Encoder:
-    availability.confirm([type(encoder).__name__, encoder.revision()], copy(encoder).load)
-    return encoder
-
-
-@dataclass
-class ScoringModels:
-    encoders: dict[str, Encoder]
-    alexnet: Path | None = None
-    used: dict[str, Facts] = field(default_factory=dict)
-    """Name → the `source` and `revision` of each model that is there."""
-    missing: dict[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def find(cls, store: Store, config: Config) -> "ScoringModels":
-        settings, availability = config.evaluation, Availability(store, config)
-        models = cls({"dinov2": DINOv2(settings.dinov2_model)}, missing=availability.reasons)
-        models._note("dinov2", settings.dinov2_model, settings.dinov2_model)
-        for name, (setting, wanted) in _OPTIONAL.items():
-            source = getattr(settings, setting)
-            if not settings.runs("metrics"):
-                models.missing[name] = "Not asked for. Add `metrics` to evaluation.studies."
-            elif not source:
-                models.missing[name] = f"evaluation.{setting} is not set. Give {wanted}"
+class Networks:
+    def __init__(self, store: Store, config: Config, asked_for: Collection[str | None]) -> None:
+        self._availability = Availability(store, config)
+        self.encoders: dict[str, Any] = {}
+        self.vectors: dict[str, Vectors] = {}
+        self.used: dict[str, dict[str, str]] = {}
+        """The `source` and `revision` of each that is there."""
+        self.missing = self._availability.reasons
+        for name, network in NETWORKS.items():
+            if name not in asked_for:
+                self.missing[name] = "Not asked for. Add `metrics` to evaluation.studies."
+            elif not (source := getattr(config.evaluation, network.setting)):
+                self.missing[name] = f"evaluation.{network.setting} is not set. Give {network.wanted}"
+            elif name == REQUIRED:
+                self._add(name, source)
             else:
-                availability.attempt(name, [source], partial(models._load, availability, name, str(source)))
-        return models
+                self._availability.attempt(name, [source], partial(self._add, name, str(source)))
 
-    def _load(self, availability: Availability, name: str, source: str) -> None:
-        weights = str(availability.weights_file(source)) if name in ("inception", "lpips") else source
-        if name == "lpips":
-            availability.confirm([name, mvrag_model.model_revision(weights)], partial(load_lpips, Path(weights)))
-            self.alexnet = Path(weights)
-        else:
-            kinds: dict[str, Callable[[str], Encoder]]
-            kinds = {"clip": CLIP, "siglip": SigLIP, "ir": InstanceRetrieval, "inception": Inception}
-            self.encoders[name] = confirmed(availability, kinds[name](weights))
-        self._note(name, source, weights)
-
-    def _note(self, name: str, source: str, weights: str) -> None:
-        shown = Path(source).name if Path(source).is_absolute() else source
-        self.used[name] = {"source": shown, "revision": mvrag_model.model_revision(weights)}
+    def _add(self, name: str, source: str) -> None:
+        is_file = name in ("inception", "lpips")
+        encoder = NETWORKS[name].encoder(str(self._availability.weights_file(source)) if is_file else source)
+        self.encoders[name] = encoder if name == REQUIRED else self._availability.confirmed(encoder)
+        self.used[name] = {"source": shown_name(source), "revision": encoder.revision()}

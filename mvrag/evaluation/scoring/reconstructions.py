@@ -10,37 +10,36 @@ from mvrag.common.images import read_rgba
 from mvrag.config import Config, ReconstructionSettings
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
 from mvrag.evaluation.methods.stage import studied_first
-from mvrag.reconstruction.weights import choose_method
-from mvrag.store import Facts, Item, Job, Manifest, Store, Task
+from mvrag.reconstruction.reconstructors import RECONSTRUCTORS, reconstructor_for
+from mvrag.store import Case, Choice, Item, Job, Manifest, Needs, Result, Store, Survey, Task, Work
 from mvrag.views import view_path
 
 
 @dataclass
-class _Reconstruct(Task):
+class _Reconstruct(Task[Result]):
     settings: ReconstructionSettings
+    fingerprint: str | None
     stage = "reconstructions"
     inputs_per_process = 4
 
-    def settings_key(self) -> Facts:
-        return self.settings.model_dump()
+    def settings_key(self) -> Any:
+        return [self.settings.model_dump(), self.fingerprint] if self.fingerprint else self.settings.model_dump()
 
     @cached_property
-    def reconstructor(self) -> Any:
-        from mvrag.reconstruction.reconstructor import Reconstructor
+    def builder(self) -> Any:
+        from mvrag.reconstruction.builder import AssetBuilder
 
-        return Reconstructor(self.settings)
+        return AssetBuilder(self.settings)
 
-    def compute(self, source: tuple[Path, str], out: Path) -> Facts:
-        return {"reconstruction": self.reconstructor.reconstruct(source[0], out, title=source[1])}
+    def compute(self, source: tuple[Path, str], out: Path) -> Result:
+        return {"reconstruction": self.builder.build(source[0], out, title=source[1])}
 
 
 class _ReconstructOnGPU(_Reconstruct):
-    """Each further process would take its own share of the GPU's memory."""
-
     runs_on = "one_process"
 
 
-def _chosen(config: Config, generations: Manifest, benchmark: Manifest) -> list[Item]:
+def _chosen(config: Config, generations: Manifest[Result], benchmark: Manifest[Case]) -> list[Item[Result]]:
     ours = {item.facts["case"]: item for item in generations.items if item.facts["method"] == "mvrag"}
     unseen = [case for case in benchmark.items if case.facts["split"] == "unseen"]
     ordered = studied_first(unseen, lambda name: name in ours and bool(ours[name].facts["references"]))
@@ -52,22 +51,41 @@ def _chosen(config: Config, generations: Manifest, benchmark: Manifest) -> list[
     return [item for item in generations.items if item.facts["case"] in cases and item.facts["method"] in methods]
 
 
-def reconstruct_cases(store: Store, config: Config, generations: Manifest, benchmark: Manifest) -> Manifest:
+def reconstruction_needs(config: Config, survey: Survey) -> Needs:
+    cases, most = survey.size("benchmark").rows, config.evaluation.reconstructed_cases
+    reconstructor = reconstructor_for(config.reconstruction, config.render.size, download=False)
+    if most != 0:
+        yield Choice(RECONSTRUCTORS.setting, reconstructor.settings.method)
+        yield Work(_Reconstruct.stage, min(cases, most or cases), reconstructor.cost, "case")
+        yield from reconstructor.credentials()
+        # auto gives way to the fit if they cannot be had.
+        yield from (
+            model._replace(optional=True) if config.reconstruction.method == "auto" else model
+            for model in reconstructor.models()
+        )
+
+
+def reconstruct_cases(
+    store: Store, config: Config, generations: Manifest[Result], benchmark: Manifest[Case]
+) -> Manifest[Result]:
     return reconstruct_rows(store, config, _chosen(config, generations, benchmark), benchmark)
 
 
-def reconstruct_rows(store: Store, config: Config, chosen: list[Item], benchmark: Manifest) -> Manifest:
+def reconstruct_rows(
+    store: Store, config: Config, chosen: list[Item[Result]], benchmark: Manifest[Case]
+) -> Manifest[Result]:
     if not chosen:
         return Manifest([])
     # One reconstructor for all methods, or their re-rendered scores could not be compared.
-    method = choose_method(config.reconstruction, read_rgba(view_path(store.folder(chosen[0]), 0)).width)
-    kind = _ReconstructOnGPU if method == "lgm" or find_spec("gsplat") else _Reconstruct
-    task = kind(config.reconstruction.model_copy(update={"method": method}))
+    reconstructor = reconstructor_for(config.reconstruction, read_rgba(view_path(store.folder(chosen[0]), 0)).width)
+    method = reconstructor.settings.method
+    kind = _ReconstructOnGPU if reconstructor.uses_gpu or find_spec("gsplat") else _Reconstruct
+    task = kind(reconstructor.settings, None if method in RECONSTRUCTORS.table else reconstructor.fingerprint())
     titles = {case.id: case.facts["caption"] for case in benchmark.items}
     titled = [(item, titles[item.facts["case"]]) for item in chosen]
     built = store.map(task, (Job(item.id, [item.key, title], (store.folder(item), title)) for item, title in titled))
     rows = [
-        row.with_facts(case=item.facts["case"], method=item.facts["method"])
+        row.with_facts({"case": item.facts["case"], "method": item.facts["method"]})
         for row, item in zip(built, chosen, strict=True)
     ]
     return Manifest(rows, {"reconstructor": method})

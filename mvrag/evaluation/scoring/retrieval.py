@@ -4,34 +4,29 @@ import gzip
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from mvrag.common.errors import MVRAGError
 from mvrag.common.text import concept_key
-from mvrag.config import Config, RetrievalSettings
+from mvrag.config import Config
 from mvrag.evaluation.methods.dreambooth import class_of
 from mvrag.evaluation.pictures import embed, keys_of, photos_of, views_of
 from mvrag.evaluation.scoring.metrics import TEXT_SCALE
-from mvrag.evaluation.scoring.networks import confirmed
 from mvrag.models.availability import Availability
 from mvrag.models.encoders import CLIP
 from mvrag.retrieval.bm25 import MAX_PROMPT_LENGTH
-from mvrag.retrieval.dense import dense_encoder
-from mvrag.retrieval.index import Retriever, index_photos
-from mvrag.store import Facts, Item, Job, Manifest, Store, Task
+from mvrag.retrieval.dense import Dense
+from mvrag.retrieval.retriever import Retriever
+from mvrag.retrieval.stage import RETRIEVERS, retriever_for
+from mvrag.sources.photos.files import as_photo
+from mvrag.store import Case, Cost, Facts, Item, Job, Manifest, Needs, Photo, Store, Summary, Survey, Task, Work
 
 TOP = 5
-RETRIEVERS = {
-    "clip_image": "CLIP, from the prompt to the photos",
-    "clip_text": "CLIP, from the prompt to the captions",
-    "siglip": "SigLIP, from the prompt to the photos",
-    "bm25": "BM25, from the prompt to the captions",
-}
 
 
-def read_distractors(path: Path) -> list[Facts]:
+def read_distractors(path: Path) -> list[Photo]:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as lines:
             records = [json.loads(line) for line in lines if line.strip()]
@@ -53,49 +48,52 @@ class _Precision(Task):
 
     def compute(self, source: tuple[str, str], out: Path) -> Facts:
         concept, prompt = source
-        hits = self.retriever.ranked(prompt[:MAX_PROMPT_LENGTH], TOP)
-        return {"precision": sum(concept_key(hit.get("concept", "")) == concept for hit in hits) / TOP}
+        hits = self.retriever.search(prompt[:MAX_PROMPT_LENGTH], TOP)
+        return {"precision": sum(concept_key(hit.photo.get("concept", "")) == concept for hit in hits) / TOP}
 
 
 def precision_at_5(
     store: Store,
-    settings: RetrievalSettings,
-    photos: Sequence[Facts],
-    distractors: Sequence[Facts],
+    retriever: Retriever,
+    photos: Sequence[Photo],
+    distractors: Sequence[Photo],
     prompts: Mapping[str, str],
 ) -> list[Item]:
     """A row for each prompt, given by its concept's key. Distractors have no photos, so only captions compete there."""
-    index = index_photos(store, [*photos, *([] if settings.embeds_photos else distractors)], settings)
-    with closing(Retriever(store.workspace.root, index.key, settings)) as retriever:
+    with closing(retriever):
+        retriever.index(store, [*photos, *([] if retriever.reads_pixels else distractors)])
         return store.map(
             _Precision(retriever), (Job(name, [name, text], (name, text)) for name, text in prompts.items())
         )
 
 
-def _retrievers(store: Store, config: Config, corpus: Manifest, benchmark: Manifest) -> tuple[list[Item], Facts]:
+def _retrievers(
+    store: Store, config: Config, corpus: Manifest[Photo], benchmark: Manifest[Case]
+) -> tuple[list[Item], Facts]:
     cases = [case for case in benchmark.items if case.facts["split"] == "unseen" and case.facts["photos"]]
     if not cases:
-        return [], {"not_run": dict.fromkeys(RETRIEVERS, "No unseen case has photos.")}
-    photos = {item.key: {"id": item.id, "key": item.key, **item.facts} for item in corpus.items}
+        return [], {"not_run": dict.fromkeys(RETRIEVERS.table, "No unseen case has photos.")}
+    photos = {item.key: as_photo(item) for item in corpus.items}
     for case in cases:
         photos |= {one["key"]: one | {"concept": case.id} for one in case.facts["photos"] + (case.facts["pool"] or [])}
     path = config.evaluation.distractor_captions
     distractors, prompts = read_distractors(path) if path else [], {case.id: case.facts["caption"] for case in cases}
     availability, rows = Availability(store, config), []
 
-    def measure(settings: RetrievalSettings) -> list[Item]:
-        if settings.method != "bm25":
-            confirmed(availability, dense_encoder(settings))
-        return precision_at_5(store, settings, list(photos.values()), distractors, prompts)
+    def measure(retriever: Retriever) -> list[Item]:
+        if isinstance(retriever, Dense):
+            availability.confirmed(retriever.encoder)
+        return precision_at_5(store, retriever, list(photos.values()), distractors, prompts)
 
-    for method in RETRIEVERS:
-        settings = config.retrieval.model_copy(update={"method": method})
-        sources = [] if method == "bm25" else [dense_encoder(settings).source]
-        for row in availability.attempt(method, sources, partial(measure, settings)) or []:
-            rows.append(
-                Item(f"{method}: {row.id}", row.key, row.state, row.facts | {"retriever": method, "case": row.id})
-            )
-    return rows, {"not_run": availability.reasons, "photos": len(photos), "distractors": len(distractors)}
+    summary: Facts = {"not_run": availability.reasons, "photos": len(photos), "distractors": len(distractors)}
+    for method in dict.fromkeys([*RETRIEVERS.table, config.retrieval.method]):
+        retriever = retriever_for(config.retrieval.changed(method=method), store.workspace)
+        if method not in RETRIEVERS.table:
+            summary["own"] = {method: retriever.about}
+        sources = [model.source for model in retriever.models()]
+        for row in availability.attempt(method, sources, partial(measure, retriever)) or []:
+            rows.append(replace(row, id=f"{method}: {row.id}").with_facts({"retriever": method, "case": row.id}))
+    return rows, summary
 
 
 class _ClassName(Task):
@@ -108,18 +106,19 @@ class _ClassName(Task):
         return {"class": class_of(source)}
 
 
-def _clip_names(store: Store, config: Config, benchmark: Manifest) -> tuple[list[Item], str | None]:
+def _clip_names(store: Store, config: Config, benchmark: Manifest[Case]) -> tuple[list[Item], str | None]:
     """The rows, or the reason why there are none."""
     availability, source = Availability(store, config), config.evaluation.clip_model
     if not source:
         return [], "evaluation.clip_model is not set."
-    if not (clip := availability.attempt("clip", [source], lambda: confirmed(availability, CLIP(source)))):
+    if not (clip := availability.attempt("clip", [source], lambda: availability.confirmed(CLIP(source)))):
         return [], availability.reasons["clip"]
     cases = {case.id: case.facts for case in benchmark.items}
     classes = store.map(_ClassName(), (Job(name, case["caption"], case["caption"]) for name, case in cases.items()))
     classes = [row for row in classes if row.facts["class"] != cases[row.id]["caption"]]
     pictures = {
-        row.id: photos_of(cases[row.id]["photos"]) or views_of(store, cases[row.id]["true_views"]) for row in classes
+        row.id: photos_of(store, cases[row.id]["photos"]) or views_of(store, str(cases[row.id]["true_views"]))
+        for row in classes
     }
     texts = {row.id: [cases[row.id]["caption"], row.facts["class"]] for row in classes}
     vectors = embed(
@@ -133,10 +132,17 @@ def _clip_names(store: Store, config: Config, benchmark: Manifest) -> tuple[list
     return rows, None if rows else "No prompt ends in the name of an ImageNet class."
 
 
-def score_retrieval(store: Store, config: Config, corpus: Manifest, benchmark: Manifest) -> Manifest:
+def retrieval_score_needs(config: Config, survey: Survey) -> Needs:
+    if config.evaluation.runs("retrievers"):
+        yield Work(_Precision.stage, 1, Cost(serial=1 + 0.01 * survey.size("corpus").rows))
+    if config.evaluation.runs("clip_names"):
+        yield Work(_ClassName.stage, survey.size("benchmark").rows, Cost(serial=0.3), "case")
+
+
+def score_retrieval(store: Store, config: Config, corpus: Manifest[Photo], benchmark: Manifest[Case]) -> Manifest:
     """Rows of Table 7 have a `retriever`. Those of Table 6 have a `class`, and scores of the name and the class."""
     rows: list[Item] = []
-    facts: Facts = {}
+    facts: Summary = {}
     if config.evaluation.runs("retrievers"):
         rows, facts["retrievers"] = _retrievers(store, config, corpus, benchmark)
     if config.evaluation.runs("clip_names"):

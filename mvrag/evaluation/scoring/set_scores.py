@@ -6,8 +6,8 @@ from pathlib import Path
 
 from mvrag.common.seeds import digest
 from mvrag.evaluation.pictures import Vectors
-from mvrag.evaluation.scoring.metrics import RERENDERED, frechet_distance, inception_score
-from mvrag.models.encoders import INCEPTION_FEATURES
+from mvrag.evaluation.scoring.metrics import OUR_METRICS, RERENDERED, SetMetric
+from mvrag.evaluation.scoring.networks import Networks
 from mvrag.store import Facts, Job, Store, Task
 
 # A bootstrap would repeat pictures, which inflates FID. So the intervals come from leaving out groups of cases.
@@ -28,10 +28,10 @@ class _ScoreSet(Task):
 
     def score(self, cases: Cases) -> dict[str, float]:
         views, photos = (self.vectors.of([key for case in cases for key in case[side]]) for side in (0, 1))
-        scores = {"is": inception_score(views[:, INCEPTION_FEATURES:])}
-        if len(photos) > 1:
-            scores["fid"] = frechet_distance(views[:, :INCEPTION_FEATURES], photos[:, :INCEPTION_FEATURES])
-        return scores
+        scores = {
+            name: kind.score_set(views, photos) for name, kind in OUR_METRICS.items() if issubclass(kind, SetMetric)
+        }
+        return {name: score for name, score in scores.items() if score is not None}
 
     def compute(self, source: Cases, out: Path) -> Facts:
         groups = JACKKNIFE_GROUPS if len(source) >= JACKKNIFE_GROUPS else 0
@@ -49,8 +49,7 @@ class _ScoreSet(Task):
 
 def score_sets(
     store: Store,
-    vectors: Vectors,
-    revision: str,
+    networks: Networks,
     groups: Mapping[str, Mapping[str, list[str]]],
     keys: Mapping[tuple[str, str], list[list[str]]],
 ) -> Facts:
@@ -62,7 +61,8 @@ def score_sets(
                 pictures = (keys[method, case] for case in cases)
                 if chosen := [(one[side], one[2]) for one in pictures if one[side]]:
                     wanted[group, method, suffix] = chosen
-    items = store.map(_ScoreSet(vectors, revision), (Job(name[1], cases, cases) for name, cases in wanted.items()))
+    task = _ScoreSet(networks.vectors["inception"], networks.used["inception"]["revision"])
+    items = store.map(task, (Job(name[1], cases, cases) for name, cases in wanted.items()))
     sets: Facts = {}
     for ((group, method, suffix), scored), item in zip(wanted.items(), items, strict=True):
         # Scores are paired only if they share this.

@@ -1,89 +1,80 @@
 """Scores of each generation against its case's true views, held-out photos and prompt."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import numpy as np
-
-from mvrag.common.images import read_rgba
+from mvrag.common.errors import MVRAGError
 from mvrag.config import Config
 from mvrag.evaluation.methods.generators import mean_view
 from mvrag.evaluation.methods.names import TRIVIAL, compared_cases
-from mvrag.evaluation.pictures import (
-    Picture,
-    Truth,
-    Vectors,
-    embed,
-    ground_truth,
-    keys_of,
-    novel_views_of,
-    views_of,
+from mvrag.evaluation.pictures import Picture, embed, ground_truth, keys_of, novel_views_of, views_of
+from mvrag.evaluation.scoring.metric import Column, Metric, Sample
+from mvrag.evaluation.scoring.metrics import (
+    METRICS,
+    OUR_METRICS,
+    RERENDERED,
+    OurMetric,
+    SetMetric,
+    our_metrics,
+    own_metrics,
 )
-from mvrag.evaluation.scoring.metrics import PHOTO_SCALE, RERENDERED, TEXT_SCALE, load_lpips, pixel_scores
-from mvrag.evaluation.scoring.networks import ScoringModels
+from mvrag.evaluation.scoring.networks import Networks
 from mvrag.evaluation.scoring.set_scores import score_sets
-from mvrag.store import Facts, Job, Manifest, Store, Task
+from mvrag.store import Case, Choice, Cost, Facts, Item, Job, Manifest, Model, Needs, Result, Store, Survey, Task, Work
 
-READ_TEXT = ("clip", "siglip")
+# Methods that every case has.
+METHODS = 5
 
 
-class _Sample(NamedTuple):
-    prompt: str
-    views: list[Picture]
-    novel: list[Picture]
-    truth: Truth
-
-    def content(self) -> list[Any]:
-        return [self.prompt, *map(keys_of, (self.views, self.novel, *self.truth))]
-
-    def needed_by(self, model: str) -> list[Picture]:
-        """Only what some score of that model reads."""
-        to_photos = [*self.views, *self.novel, *self.truth.photos] if self.truth.photos and model != "siglip" else []
-        to_views = [*self.views, *self.truth.views] if self.truth.views and model == "dinov2" else []
-        return to_photos + to_views + (self.views if model in READ_TEXT else [])
+def _applied(
+    metrics: Iterable[tuple[str, OurMetric]], sample: Sample, novel: list[Picture]
+) -> Iterator[tuple[str, OurMetric, Sample]]:
+    """Each score that a sample gets. Those against photos are also taken of the reconstruction's novel views."""
+    # Copies, so that their decoded pixels do not outlive the scoring.
+    sample, rerendered = replace(sample), replace(sample, views=novel)
+    for name, metric in metrics:
+        if metric.applies_to(sample):
+            yield name, metric, sample
+        if metric.against == "photos" and metric.applies_to(rerendered):
+            yield name + RERENDERED, metric, rerendered
 
 
 @dataclass
-class _Score(Task):
-    root: Path
-    models: ScoringModels
-    vectors: dict[str, Vectors]
+class _Score(Task[Result]):
+    networks: Networks
+    metrics: dict[str, OurMetric]
     stage = "eval_scores"
     runs_on = "one_process"
 
     def settings_key(self) -> Facts:
-        return {name: model["revision"] for name, model in self.models.used.items() if name != "inception"}
+        return {name: model["revision"] for name, model in self.networks.used.items() if name != SetMetric.network}
 
-    @cached_property
-    def lpips(self) -> Any:
-        return self.models.alexnet and load_lpips(self.models.alexnet)
+    def compute(self, source: tuple[Sample, list[Picture]], out: Path) -> Result:
+        scores = {name: metric.score(sample) for name, metric, sample in _applied(self.metrics.items(), *source)}
+        return {"scores": {name: float(score) for name, score in scores.items() if score is not None}}
 
-    def compute(self, source: _Sample, out: Path) -> Facts:
-        truth, scores = source.truth, {}
 
-        def cosines(model: str, ours: list[Picture], theirs: list[str]) -> np.ndarray:
-            return self.vectors[model].of(keys_of(ours)) @ self.vectors[model].of(theirs).T
+@dataclass
+class _ScoreOwn(Task[Result]):
+    name: str
+    metric: Metric
+    stage = "own_scores"
+    runs_on = "one_process"
 
-        for model in ("clip", "dinov2", "ir"):
-            for suffix, pictures in (("", source.views), (RERENDERED, source.novel)):
-                if model in self.vectors and pictures and truth.photos:
-                    scores[model + suffix] = PHOTO_SCALE * cosines(model, pictures, keys_of(truth.photos)).mean()
-        if truth.views:
-            pairs = ([read_rgba(self.root / str(one.place)) for one in four] for four in (source.views, truth.views))
-            scores |= pixel_scores(next(pairs), next(pairs), self.lpips)
-            scores["dinov2_views"] = (
-                PHOTO_SCALE * cosines("dinov2", source.views, keys_of(truth.views)).diagonal().mean()
-            )
-        for model in READ_TEXT:
-            if model in self.vectors:
-                scores[f"{model}_text"] = TEXT_SCALE * cosines(model, source.views, [source.prompt]).clip(min=0).mean()
-        return {"scores": {name: float(value) for name, value in scores.items()}}
+    def settings_key(self) -> list[str]:
+        return [self.name, self.metric.fingerprint()]
+
+    def compute(self, source: Sample, out: Path) -> Result:
+        score = self.metric.score(replace(source)) if self.metric.applies_to(source) else None
+        if score is not None and not math.isfinite(score):
+            raise MVRAGError(f"{self.name} scores {source.prompt!r} as {score}. Return a finite number, or None.")
+        return {"scores": {} if score is None else {self.name: float(score)}}
 
 
 def _novel_views(
-    store: Store, config: Config, generations: Manifest, built: Manifest
+    store: Store, config: Config, generations: Manifest[Result], built: Manifest[Result]
 ) -> dict[tuple[str, str], list[Picture]]:
     if not built.rows:
         return {}
@@ -103,46 +94,91 @@ def _novel_views(
     }
 
 
+def scoring_needs(config: Config, survey: Survey) -> Needs:
+    settings, cases = config.evaluation, survey.size("benchmark").rows
+    yield Work(_Score.stage, cases, Cost(serial=2), "case")
+    own = own_metrics(settings)
+    for name, metric in own.items():
+        yield from (Choice(METRICS.setting, name), Work(_ScoreOwn.stage, METHODS * cases, metric.cost))
+    for metric in (*our_metrics(settings).values(), *own.values()):
+        yield from metric.models()
+        yield from metric.credentials()
+    if settings.segment_photos:
+        yield Model("evaluation.segmentation.detector", settings.segmentation.detector)
+        yield Model("evaluation.segmentation.segmenter", settings.segmentation.segmenter)
+
+
+def _prepared(store: Store, config: Config, samples: Sequence[tuple[Sample, list[Picture]]]) -> _Score:
+    """With every metric whose network can be had, and the vectors that they read."""
+    networks = Networks(store, config, {metric.network for metric in our_metrics(config.evaluation).values()})
+    # A stored item's key names only the networks, so it has all the scores that they give.
+    metrics = {
+        name: kind(config.evaluation) for name, kind in OUR_METRICS.items() if kind.network not in networks.missing
+    }
+    for network, encoder in networks.encoders.items():
+        users = [(name, metric) for name, metric in metrics.items() if metric.network == network]
+        read = [metric.embeds(one) for sample in samples for _, metric, one in _applied(users, *sample)]
+        pictures, texts = [picture for some, _ in read for picture in some], [text for _, some in read for text in some]
+        networks.vectors[network] = embed(store, encoder, pictures, texts)
+    for metric in metrics.values():
+        metric.networks = networks
+    return _Score(networks, metrics)
+
+
 def score_generations(
-    store: Store, config: Config, benchmark: Manifest, generations: Manifest, reconstructions: Manifest
-) -> Manifest:
-    """A row for each generation, whose `scores` are by metric. FID and IS, which score sets, are in the facts."""
-    cases, made = {case.id: case.facts for case in benchmark.items}, generations.items
-    named = [(item.facts["method"], item.facts["case"]) for item in made]
-    scored = {case for _, case in named}
+    store: Store,
+    config: Config,
+    benchmark: Manifest[Case],
+    generations: Manifest[Result],
+    reconstructions: Manifest[Result],
+) -> Manifest[Result]:
+    """A row for each generation. FID and IS, which score sets, are in the summary."""
+    cases = {case.id: case.facts for case in benchmark.items}
+    made = {(item.facts["method"], item.facts["case"]): item for item in generations.items}
+    scored = {case for _, case in made}
     truths = ground_truth(store, config, [case for case in benchmark.items if case.id in scored])
     novel = _novel_views(store, config, generations, reconstructions)
     samples = {
-        (method, case): _Sample(
-            cases[case]["caption"], views_of(store, item.key), novel.get((method, case), []), truths[case]
+        (method, case): (
+            Sample(cases[case]["caption"], views_of(store, item.key), *truths[case]),
+            novel.get((method, case), []),
         )
-        for item, (method, case) in zip(made, named, strict=True)
+        for (method, case), item in made.items()
     }
-    models = ScoringModels.find(store, config)
-    vectors = {
-        name: embed(
-            store,
-            encoder,
-            (picture for sample in samples.values() for picture in sample.needed_by(name)),
-            (sample.prompt for sample in samples.values() if name in READ_TEXT),
-        )
-        for name, encoder in models.encoders.items()
+    keys = {
+        name: list(map(keys_of, (one.views, more, one.photos, one.true_views))) for name, (one, more) in samples.items()
     }
-    jobs = (Job(item.id, sample.content(), sample) for item, sample in zip(made, samples.values(), strict=True))
+    task = _prepared(store, config, list(samples.values()))
+    networks, shown = task.networks, {}
+    rows = store.map(task, (Job(made[name].id, [one[0].prompt, *keys[name]], one) for name, one in samples.items()))
+    for name, metric in own_metrics(config.evaluation).items():
+        jobs = (Job(name, [one.prompt, keys[at][0], keys[at][2:]], one) for at, (one, _) in samples.items())
+        rows = [_joined(*pair) for pair in zip(rows, store.map(_ScoreOwn(name, metric), jobs), strict=True)]
+        networks.used[name] = {"source": name, "revision": metric.fingerprint()}
+        shown[name] = Column.of(type(metric), name)._asdict()
     rows = [
-        row.with_facts(method=method, case=case, split=cases[case]["split"])
-        for row, (method, case) in zip(
-            store.map(_Score(store.workspace.root, models, vectors), jobs), named, strict=True
-        )
+        row.with_facts({"method": method, "case": case, "split": cases[case]["split"]})
+        for row, (method, case) in zip(rows, made, strict=True)
     ]
     sets: Facts = {}
-    if "inception" in vectors:
+    if "inception" in networks.vectors:
         with_photos = [row.facts for row in rows if row.facts["split"] == "unseen" and truths[row.facts["case"]].photos]
-        keys = {
-            name: [keys_of(group) for group in (one.views, one.novel, one.truth.photos)]
-            for name, one in samples.items()
-        }
-        groups = compared_cases(generations.facts["methods"], with_photos)
-        sets = score_sets(store, vectors["inception"], models.used["inception"]["revision"], groups, keys)
+        sets = score_sets(store, networks, compared_cases(generations.facts["methods"], with_photos), keys)
     whole = sum(not isinstance(photo.place, str) for truth in truths.values() for photo in truth.photos)
-    return Manifest(rows, {"models": models.used, "not_computed": models.missing, "sets": sets, "whole_photos": whole})
+    return Manifest(
+        rows,
+        {
+            "models": networks.used,
+            "not_computed": networks.missing,
+            "own_metrics": shown,
+            "sets": sets,
+            "whole_photos": whole,
+        },
+    )
+
+
+def _joined(row: Item[Result], own: Item[Result]) -> Item[Result]:
+    if not own.usable:
+        raise MVRAGError(f"{own.id} gave no score for {row.id}: {own.reason}")
+    row = row.with_facts({"scores": row.facts["scores"] | own.facts["scores"]})
+    return replace(row, state="computed") if own.state == "computed" else row

@@ -7,19 +7,24 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
 from mvrag.common.errors import MVRAGError, Rejected
-from mvrag.common.seeds import seed_for
-from mvrag.config import Config
+from mvrag.common.seeds import digest, seed_for
 from mvrag.remote.download import Downloader, DownloadTask, Unavailable
+from mvrag.rendering.stage import render_cost, renders_of
 from mvrag.sources.archives import read_span, tar_members
-from mvrag.store import Facts, Item, Job, Manifest, Store
+from mvrag.sources.objects.objaverse import Listing, Objaverse, sketchfab_listings
+from mvrag.sources.sampling import seeded_sample
+from mvrag.store import Cost, Item, Job, Manifest, Needs, Object, Render, Size, Store, Survey, Work
 from mvrag.views import Camera, view_path, write_cameras
 from mvrag_model.cameras import VIEW_COUNT
+
+if TYPE_CHECKING:
+    from mvrag.sources.objects.objaverse_lists import Lists
 
 # Two rings, at 5° to 30° and at -5° to 5°. The other views are the top, the bottom and two repeats.
 RINGS = (range(24), range(27, 39))
@@ -59,7 +64,7 @@ def _picture(path: Path) -> Image.Image:
 
 
 @dataclass
-class _Views(DownloadTask):
+class _Views(DownloadTask[Render]):
     folder: Path | None
     size: int
     stage = "gobjaverse_views"
@@ -67,7 +72,7 @@ class _Views(DownloadTask):
     def settings_key(self) -> int:
         return self.size
 
-    def compute(self, source: tuple[str, list[int]], out: Path) -> Facts:
+    def compute(self, source: tuple[str, list[int]], out: Path) -> Render:
         name, indices = source
         stems = [f"{index:05}/{index:05}" for index in indices]
         with tempfile.TemporaryDirectory(dir=out) as scratch:
@@ -124,11 +129,36 @@ def ids_on_disk(folder: Path) -> set[str]:
     return ids
 
 
-def ready_made_renders(store: Store, config: Config, objects: list[Item]) -> Manifest:
-    task = _Views(Downloader(config.download), config.objects.gobjaverse_folder, config.render.size)
-    jobs = []
-    for item in objects:
-        indices = choose_views(seed_for(config.seed, "render", item.id), config.render.random_views)
-        jobs.append(Job(item.id, [item.key, indices], (item.facts["gobjaverse"], indices)))
-    pairs = zip(store.map(task, jobs), objects, strict=True)
-    return Manifest([item.with_facts(caption=source.facts["caption"], content=source.key) for item, source in pairs])
+class GObjaverse(Objaverse):
+    name = "gobjaverse"
+
+    def needs(self, survey: Survey) -> Needs:
+        return Size(self.config.objects.count), self.list_work()
+
+    def listings(self, lists: "Lists") -> list[Listing]:
+        settings = self.config.objects
+        offered = lists.licensed(lists.gobjaverse(), settings.licences)
+        if settings.gobjaverse_folder:
+            on_disk = ids_on_disk(settings.gobjaverse_folder)
+            offered = (place for place in offered if place[0] in on_disk)
+        places = seeded_sample(offered, settings.count, self.config.seed)
+        self.ids = {uid: name for name, _, uid in places}
+        return sketchfab_listings(lists, places)
+
+    def fetch(self, lists: "Lists", wanted: list[Listing]) -> list[Item[Object]]:
+        return [
+            Item(one.id, digest("gobjaverse", one.id), "reused", {"gobjaverse": self.ids[one.id]}) for one in wanted
+        ]
+
+    def render_work(self, count: int) -> Work:
+        files = 0 if self.config.objects.gobjaverse_folder else 4 + sum(self.config.render.random_views) / 2
+        cost = Cost(0.2 * files, render_cost(self.config.render).disk, cpu=0.15, requests=2 * files)
+        return Work(_Views.stage, count, cost, "object")
+
+    def renders(self, store: Store, objects: list[Item[Object]]) -> Manifest[Render]:
+        config, jobs = self.config, []
+        for item in objects:
+            indices = choose_views(seed_for(config.seed, "render", item.id), config.render.random_views)
+            jobs.append(Job(item.id, [item.key, indices], (item.facts["gobjaverse"], indices)))
+        task = _Views(Downloader(config.download), config.objects.gobjaverse_folder, config.render.size)
+        return renders_of(objects, store.map(task, jobs))

@@ -1,32 +1,28 @@
-"""Seeded samples of Objaverse, Objaverse-XL and G-buffer Objaverse. Only what is sampled is downloaded."""
+"""Seeded samples of Objaverse and Objaverse-XL. Only what is sampled is downloaded."""
 
 import hashlib
 import json
 import re
 import struct
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote, unquote
 
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
-
 from mvrag.common.errors import MVRAGError
-from mvrag.common.seeds import digest
 from mvrag.common.text import words_of
-from mvrag.config import Config, ObjectSettings
 from mvrag.remote.download import Downloader, DownloadTask, Missing, Unavailable
 from mvrag.sources.files import suffix_of
 from mvrag.sources.licences import licence_name
-from mvrag.sources.objects.gobjaverse import ids_on_disk
-from mvrag.sources.objects.objaverse_lists import OBJAVERSE, XL_COLUMNS, Lists, Record, accepted_licences, rows
 from mvrag.sources.sampling import seeded_sample
-from mvrag.store import Facts, Item, Job, Store
+from mvrag.sources.source import Source
+from mvrag.store import Cost, Item, Job, Needs, Object, Size, Store, Survey, Work, rejection
 
+if TYPE_CHECKING:
+    from mvrag.sources.objects.objaverse_lists import Lists
+
+LISTS = 162
 # One file is fetched for each object, so OBJ and glTF, which keep their colours in other files, are left out.
 SELF_CONTAINED = ["glb", "fbx", "ply", "stl", "usdz"]
 _GITHUB = re.compile(r"https://github\.com/([^/]+)/([^/]+)/blob/(.+)")
@@ -40,19 +36,19 @@ class Remote(NamedTuple):
     """Given for files outside the hub, whose owners may have changed or removed them."""
 
 
-class Entry(NamedTuple):
+class Listing(NamedTuple):
     id: str
     remote: Remote | None
-    credit: Facts
+    credit: Object
     problem: str = ""
 
 
 @dataclass
-class _Fetch(DownloadTask):
+class _Fetch(DownloadTask[Object]):
     megabytes: float
     stage = "object_files"
 
-    def compute(self, source: Remote, out: Path) -> Facts:
+    def compute(self, source: Remote, out: Path) -> Object:
         def check(path: Path) -> None:
             if source.sha256 is None:
                 return _check_glb(path)
@@ -77,100 +73,87 @@ def _check_glb(path: Path) -> None:
         raise ValueError("not a whole GLB")
 
 
-def dataset_objects(store: Store, config: Config) -> list[Item]:
-    settings, lists = config.objects, Lists(store, Downloader(config.download))
-    if settings.dataset == "objaverse_xl":
-        entries = _xl_entries(lists, settings, config.seed)
-    else:
-        table = lists.gobjaverse() if settings.dataset == "gobjaverse" else lists.objaverse()
-        offered = lists.licensed(table, settings.licences)
-        if settings.dataset == "gobjaverse" and settings.gobjaverse_folder:
-            on_disk = ids_on_disk(settings.gobjaverse_folder)
-            offered = (place for place in offered if place[0] in on_disk)
-        places = seeded_sample(offered, settings.count, config.seed)
-        entries = _sketchfab_entries(lists, places)
-    if not entries:
-        raise MVRAGError(f"No object of {settings.dataset} fits the settings under `objects`. Loosen them.")
-    captions = lists.captions(entry.id for entry in entries)
-    wanted, left_out = [], []
-    for entry in entries:
-        captions[entry.id] = captions.get(entry.id) or words_of(entry.credit["title"])
-        if problem := entry.problem or ("" if captions[entry.id] else "It has neither a caption nor a name."):
-            left_out.append(Item(entry.id, "", "rejected", reason=problem))
-        else:
-            wanted.append(entry)
-    if settings.dataset == "gobjaverse":
-        ids = {uid: name for name, _, uid in places}
-        items = [Item(e.id, digest("gobjaverse", e.id), "reused", {"gobjaverse": ids[e.id]}) for e in wanted]
-    else:
-        task = _Fetch(lists.downloader, config.render.max_file_megabytes)
-        items = [
-            item.with_facts(file=f"store/{item.key}/{item.facts['file']}", root=f"store/{item.key}")
+class Objaverse(Source[Object]):
+    name = "objaverse"
+    cost = Cost(download=11, disk=11, requests=2)
+
+    def list_work(self) -> Work:
+        return Work("object_lists", min(LISTS, self.config.objects.count + 2), Cost(download=6, disk=1.5, serial=1))
+
+    def needs(self, survey: Survey) -> Needs:
+        settings = self.config.objects
+        # A filter may leave far fewer than were asked for.
+        known = not (settings.licences or settings.xl_list)
+        return Size(settings.count), self.list_work(), Work(_Fetch.stage, settings.count, self.cost, "object", 1, known)
+
+    def listings(self, lists: "Lists") -> list[Listing]:
+        offered = lists.licensed(lists.objaverse(), self.config.objects.licences)
+        return sketchfab_listings(lists, seeded_sample(offered, self.config.objects.count, self.config.seed))
+
+    def fetch(self, lists: "Lists", wanted: list[Listing]) -> list[Item[Object]]:
+        task = _Fetch(lists.downloader, self.config.render.max_file_megabytes)
+        return [
+            item.with_facts({"file": f"store/{item.key}/{item.facts['file']}", "root": f"store/{item.key}"})
             if item.usable
             else item
-            for item in store.map(task, (Job(entry.id, entry.id, entry.remote) for entry in wanted))
+            for item in lists.store.map(task, (Job(one.id, one.id, one.remote) for one in wanted))
         ]
-    described = zip(items, wanted, strict=True)
-    return [item.with_facts(caption=captions[item.id], **entry.credit) for item, entry in described] + left_out
+
+    def load(self, store: Store) -> list[Item[Object]]:
+        # Late, so that a run on other objects does not wait for pyarrow.
+        from mvrag.sources.objects.objaverse_lists import Lists
+
+        lists = Lists(store, Downloader(self.config.download))
+        if not (listings := self.listings(lists)):
+            raise MVRAGError(f"No object of {self.name} fits the settings under `objects`. Loosen them.")
+        captions = lists.captions(one.id for one in listings)
+        wanted, left_out = [], []
+        for one in listings:
+            captions[one.id] = captions.get(one.id) or words_of(one.credit["title"])
+            if problem := one.problem or ("" if captions[one.id] else "It has neither a caption nor a name."):
+                left_out.append(rejection(one.id, problem))
+            else:
+                wanted.append(one)
+        described = zip(self.fetch(lists, wanted), wanted, strict=True)
+        return [item.with_facts({"caption": captions[item.id], **one.credit}) for item, one in described] + left_out
 
 
-def _sketchfab_entries(lists: Lists, places: list[tuple[Any, ...]]) -> list[Entry]:
-    records: dict[str, Record] = lists.records(places)
+class ObjaverseXL(Objaverse):
+    name = "objaverse_xl"
+
+    def listings(self, lists: "Lists") -> list[Listing]:
+        from mvrag.sources.objects.objaverse_lists import rows, xl_rows
+
+        settings = self.config.objects
+        sample = seeded_sample(xl_rows(lists, settings, SELF_CONTAINED), settings.count, self.config.seed)
+        uids = {name for name, part, *_ in sample if part == "sketchfab"}
+        places = [row for row in rows(lists.objaverse()) if row[0] in uids] if uids else []
+        on_hub = {one.id: one for one in sketchfab_listings(lists, places)}
+        return [on_hub.get(row[0]) or _outside_listing(lists.downloader, *row) for row in sample]
+
+
+def sketchfab_listings(lists: "Lists", places: list[tuple[Any, ...]]) -> list[Listing]:
+    records = lists.records(places)
+    problems = {uid: "It is age-restricted." for uid, record in records.items() if record.age_restricted}
     return [
-        Entry(
-            uid,
-            Remote(lists.downloader.hub_file(OBJAVERSE, f"glbs/{folder}/{uid}.glb")),
-            records[uid].credit,
-            "It is age-restricted." if records[uid].age_restricted else "",
-        )
+        Listing(uid, Remote(lists.glb_url(folder, uid)), records[uid].credit, problems.get(uid, ""))
         for _, folder, uid in places
     ]
 
 
-def check_xl_list(path: Path) -> None:
-    try:
-        absent = set(XL_COLUMNS).difference(pq.read_schema(path).names)
-    except (OSError, ValueError) as error:
-        raise MVRAGError(f"objects.xl_list, {path}, is not a parquet file that can be read. Check the path.") from error
-    if absent:
-        raise MVRAGError(f"{path} lacks the column {min(absent)}. It needs: {', '.join(XL_COLUMNS)}.")
-
-
-def _xl_rows(lists: Lists, settings: ObjectSettings) -> Iterator[tuple[Any, ...]]:
-    if settings.xl_list:
-        check_xl_list(settings.xl_list)
-    tables = [settings.xl_list] if settings.xl_list else lists.xl(settings.xl_parts)
-    kind = pc.utf8_lower(pc.field("fileType").cast(pa.string()))
-    where = kind.isin(SELF_CONTAINED) & pc.field("source").isin(settings.xl_parts)
-    present = {name for table in tables for (name,) in rows(table, ["license"])} if settings.licences else ()
-    accepted = set(accepted_licences(present, settings.licences)) if settings.licences else None
-    for table in tables:
-        for address, part, licence, _, sha256, metadata in rows(table, XL_COLUMNS, where):
-            # Cap3D names an object in the same way.
-            name = address and (address.rpartition("/")[2] if part == "sketchfab" else sha256)
-            if name and (accepted is None or licence in accepted):
-                yield name, part, address, licence, metadata
-
-
-def _xl_entries(lists: Lists, settings: ObjectSettings, seed: int) -> list[Entry]:
-    sample = seeded_sample(_xl_rows(lists, settings), settings.count, seed)
-    uids = {name for name, part, *_ in sample if part == "sketchfab"}
-    places = [row for row in rows(lists.objaverse()) if row[0] in uids] if uids else []
-    on_hub = {entry.id: entry for entry in _sketchfab_entries(lists, places)}
-    return [on_hub.get(row[0]) or _outside_entry(lists.downloader, *row) for row in sample]
-
-
-def _outside_entry(downloader: Downloader, name: str, part: str, address: str, licence: str, metadata: Any) -> Entry:
+def _outside_listing(
+    downloader: Downloader, name: str, part: str, address: str, licence: str, metadata: Any
+) -> Listing:
     """Only the known hosts are asked, whatever address a list holds."""
     suffix = suffix_of(address)
     title = unquote(address.rpartition("/")[2])[: -len(suffix)]
     with suppress(ValueError, TypeError, KeyError):
         title = str(json.loads(metadata)["title"])
-    credit = {"title": title, "licence": licence_name(licence), "url": address}
+    credit: Object = {"title": title, "licence": licence_name(licence), "url": address}
     if suffix[1:] in SELF_CONTAINED and (match := _GITHUB.fullmatch(address)):
         url = f"{downloader.settings.github_url}/{quote('/'.join(match.groups()))}"
-        return Entry(name, Remote(url, suffix, name), credit | {"author": match[1]})
+        return Listing(name, Remote(url, suffix, name), credit | {"author": match[1]})
     if suffix[1:] in SELF_CONTAINED and address.startswith(_SMITHSONIAN):
         url = f"{downloader.settings.smithsonian_url}/{address.removeprefix(_SMITHSONIAN)}"
-        return Entry(name, Remote(url, suffix, name), credit | {"author": "Smithsonian Institution"})
-    return Entry(name, None, credit, f"{address} is not a model file that {part} offers.")
+        return Listing(name, Remote(url, suffix, name), credit | {"author": "Smithsonian Institution"})
+    return Listing(name, None, credit, f"{address} is not a model file that {part} offers.")

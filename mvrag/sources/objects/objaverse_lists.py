@@ -16,9 +16,10 @@ import pyarrow.parquet as pq
 
 from mvrag.common.errors import MVRAGError
 from mvrag.common.text import one_line
+from mvrag.config import ObjectSettings
 from mvrag.remote.download import LIST_MEGABYTES, Downloader, DownloadTask, required
 from mvrag.sources.licences import licence_name
-from mvrag.store import Facts, Job, Store
+from mvrag.store import Facts, Job, Object, Store
 
 OBJAVERSE, OBJAVERSE_XL, CAP3D = "allenai/objaverse", "allenai/objaverse-xl", "tiange/Cap3D"
 CAP3D_FILE = "Cap3D_automated_Objaverse_full.csv"
@@ -28,7 +29,7 @@ _PLACE = re.compile(r"(?:glbs/)?(\d{3}-\d{3})/(\w+)\.glb")
 log = logging.getLogger(__name__)
 
 
-class Record(NamedTuple):
+class Metadata(NamedTuple):
     uid: str
     title: str
     licence: str
@@ -36,7 +37,7 @@ class Record(NamedTuple):
     age_restricted: bool
 
     @property
-    def credit(self) -> Facts:
+    def credit(self) -> Object:
         url = f"https://sketchfab.com/3d-models/{self.uid}"
         return {"title": self.title, "licence": self.licence, "author": self.author, "url": url}
 
@@ -88,7 +89,7 @@ def _read_gobjaverse_index(path: Path) -> pa.Table:
 
 def _read_records(path: Path) -> pa.Table:
     records = [
-        Record(
+        Metadata(
             uid,
             one_line(record.get("name")),
             licence_name(record.get("license")),
@@ -132,6 +133,9 @@ class Lists:
         """id (the uid again), folder and uid of every object of Objaverse 1.0."""
         return self._on_hub(OBJAVERSE, ["object-paths.json.gz"], _read_paths)[0]
 
+    def glb_url(self, folder: str, uid: str) -> str:
+        return self.downloader.hub_file(OBJAVERSE, f"glbs/{folder}/{uid}.glb")
+
     def gobjaverse(self) -> Path:
         """id, folder and uid of every object of G-buffer Objaverse."""
         name = "gobjaverse_280k_index_to_objaverse.json"
@@ -143,13 +147,13 @@ class Lists:
     def _metadata(self, folders: Iterable[str]) -> list[Path]:
         return self._on_hub(OBJAVERSE, [f"metadata/{name}.json.gz" for name in sorted(set(folders))], _read_records)
 
-    def records(self, places: Sequence[tuple[str, str, str]]) -> dict[str, Record]:
+    def records(self, places: Sequence[tuple[str, str, str]]) -> dict[str, Metadata]:
         """By uid. Only the metadata files of these objects' folders are downloaded."""
         wanted = {uid for _, _, uid in places}
         tables = self._metadata(folder for _, folder, _ in places)
         chosen = _joined(tables).filter(_among("uid", wanted)).to_pydict() if tables else {}
-        found = {row[0]: Record(*row) for row in zip(*chosen.values(), strict=True)}
-        return {uid: found.get(uid) or Record(uid, "", licence_name(None), "", False) for uid in wanted}
+        found = {row[0]: Metadata(*row) for row in zip(*chosen.values(), strict=True)}
+        return {uid: found.get(uid) or Metadata(uid, "", licence_name(None), "", False) for uid in wanted}
 
     def licensed(self, places: Path, licences: Collection[str]) -> Iterator[tuple[Any, ...]]:
         """The rows of `places` that have one of these licences. With none given, all of them."""
@@ -175,3 +179,28 @@ def accepted_licences(present: Collection[str | None], licences: Collection[str]
     if wanted - names:
         log.warning("No object has the licence %s. These occur: %s.", ", ".join(sorted(wanted - names)), listed)
     return [spelling for spelling in present if licence_name(spelling) in wanted]
+
+
+def check_xl_list(path: Path) -> None:
+    try:
+        absent = set(XL_COLUMNS).difference(pq.read_schema(path).names)
+    except (OSError, ValueError) as error:
+        raise MVRAGError(f"objects.xl_list, {path}, is not a parquet file that can be read. Check the path.") from error
+    if absent:
+        raise MVRAGError(f"{path} lacks the column {min(absent)}. It needs: {', '.join(XL_COLUMNS)}.")
+
+
+def xl_rows(lists: Lists, settings: ObjectSettings, suffixes: list[str]) -> Iterator[tuple[Any, ...]]:
+    if settings.xl_list:
+        check_xl_list(settings.xl_list)
+    tables = [settings.xl_list] if settings.xl_list else lists.xl(settings.xl_parts)
+    kind = pc.utf8_lower(pc.field("fileType").cast(pa.string()))
+    where = kind.isin(suffixes) & pc.field("source").isin(settings.xl_parts)
+    present = {name for table in tables for (name,) in rows(table, ["license"])} if settings.licences else ()
+    accepted = set(accepted_licences(present, settings.licences)) if settings.licences else None
+    for table in tables:
+        for address, part, licence, _, sha256, metadata in rows(table, XL_COLUMNS, where):
+            # Cap3D names an object in the same way.
+            name = address and (address.rpartition("/")[2] if part == "sketchfab" else sha256)
+            if name and (accepted is None or licence in accepted):
+                yield name, part, address, licence, metadata

@@ -11,10 +11,10 @@ import mvrag_model
 from mvrag.common.errors import Failed, MVRAGError
 from mvrag.common.text import one_line
 from mvrag.config.sources import CaptioningSettings
-from mvrag.remote.llm import ChatModel
+from mvrag.remote.llm import ChatModel, llm_credential
 from mvrag.remote.network import NetworkTask
-from mvrag.sources.photos.folder import open_photo
-from mvrag.store import Facts, Item, Job, Store, Task
+from mvrag.sources.photos.files import open_photo
+from mvrag.store import Cost, Facts, Item, Job, Model, Needs, Photo, Store, Task, Work
 
 INSTRUCTIONS = (
     "Describe the main object in the photo in one sentence: say exactly what it is, then its colours and shape. "
@@ -33,7 +33,7 @@ class _Describe(Task):
     def describe(self, image: Image.Image) -> str:
         raise NotImplementedError
 
-    def compute(self, source: Facts, out: Path) -> Facts:
+    def compute(self, source: Photo, out: Path) -> Facts:
         image = open_photo(self.root, source, SIDE)
         image.thumbnail((SIDE, SIDE))
         if not (text := one_line(self.describe(image))):
@@ -99,7 +99,16 @@ class _OnThisMachine(_Describe):
         vars(self).pop("loaded", None)
 
 
-def caption_photos(store: Store, settings: CaptioningSettings, photos: list[Item]) -> list[Item]:
+def captioning_needs(settings: CaptioningSettings, photos: int) -> Needs:
+    if settings.backend == "transformers":
+        yield Model("corpus.captioning.model", settings.model)
+    if settings.backend == "endpoint" and not settings.url:
+        yield llm_credential("captioning", "corpus.captioning.url")
+    if settings.backend != "none":
+        yield Work(_Describe.stage, photos, Cost(serial=1.5))
+
+
+def caption_photos(store: Store, settings: CaptioningSettings, photos: list[Item[Photo]]) -> list[Item[Photo]]:
     """The same rows, with a description after each caption. A model seldom knows a rare name, so the name stays."""
     if settings.backend == "none":
         return photos
@@ -114,6 +123,8 @@ def caption_photos(store: Store, settings: CaptioningSettings, photos: list[Item
     for (index, photo), answer in zip(wanted.items(), answers, strict=True):
         if answer.usable:
             caption = f"{photo.facts['caption'].rstrip('. ')}. {answer.facts['text']}".lstrip(". ")
-            photo = photo.with_facts(caption=caption, concept=photo.facts["concept"] or caption, written=True)
+            photo = photo.with_facts(
+                {"caption": caption, "concept": photo.facts["concept"] or caption, "written": True}
+            )
         rows[index] = photo if answer.state == "reused" else replace(photo, state=answer.state, reason=answer.reason)
     return rows

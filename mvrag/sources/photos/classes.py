@@ -3,12 +3,12 @@
 from collections import defaultdict
 
 from mvrag.common.text import concept_key
-from mvrag.store import Item
+from mvrag.store import Item, Photo, rejection
 
 
-def by_concept(photos: list[Item]) -> dict[str, list[Item]]:
+def by_concept(photos: list[Item[Photo]]) -> dict[str, list[Item[Photo]]]:
     """Each concept's distinct photos, in an order that depends on their content alone."""
-    groups: dict[str, dict[str, Item]] = defaultdict(dict)
+    groups: dict[str, dict[str, Item[Photo]]] = defaultdict(dict)
     for photo in photos:
         if name := photo.facts.get("class") or concept_key(photo.facts["concept"]):
             groups[name].setdefault(photo.key, photo)
@@ -16,4 +16,4 @@ def by_concept(photos: list[Item]) -> dict[str, list[Item]]:
 
 
 def too_small(name: str, count: int, needed: int) -> Item:
-    return Item(name, "", "rejected", reason=f"Only {count} of the {needed} photos that a class needs.")
+    return rejection(name, f"Only {count} of the {needed} photos that a class needs.")

@@ -5,12 +5,16 @@ import zipfile
 from functools import partial
 from pathlib import Path
 
-from mvrag.config import DownloadSettings
+from mvrag.config import Config
 from mvrag.remote.download import Downloader, DownloadTask, required
 from mvrag.sources.archives import MAX_MEMBER_BYTES
-from mvrag.store import Facts, Job, Store
+from mvrag.sources.photos.folder import PhotoFolder, folder_photos
+from mvrag.sources.source import Source
+from mvrag.store import Cost, Facts, Item, Job, Needs, Photo, Size, Store, Survey, Work
 
-MAX_MEGABYTES = 25_000
+MAX_MEGABYTES, ANNOTATION_MEGABYTES = 25_000, 250
+PARTS = {"val2017": (5000, 820), "train2017": (118_287, 19_400)}
+"""Photos and megabytes."""
 
 
 def _unpack(folder: Path, ending: str, archive: Path) -> None:
@@ -41,6 +45,17 @@ class _Coco(DownloadTask):
         return {}
 
 
-def coco_folder(store: Store, settings: DownloadSettings, part: str) -> Path:
-    [item] = required(store.map(_Coco(Downloader(settings)), [Job(f"COCO {part}", part, part)]))
-    return store.folder(item) / part
+class Coco(Source[Photo]):
+    def __init__(self, config: Config, part: str) -> None:
+        self.config, self.part, self.name = config, part, f"COCO {part}"
+
+    def needs(self, survey: Survey) -> Needs:
+        photos, megabytes = PARTS[self.part]
+        # The zip file lies beside the photos until they are unpacked.
+        cost = Cost(megabytes + ANNOTATION_MEGABYTES, 2 * megabytes, photos * PhotoFolder.cost.cpu)
+        return Size(photos), Work(_Coco.stage, 1, cost, known=True)
+
+    def load(self, store: Store) -> list[Item[Photo]]:
+        job = Job(self.name, self.part, self.part)
+        [item] = required(store.map(_Coco(Downloader(self.config.download)), [job]))
+        return folder_photos(store, store.folder(item) / self.part)

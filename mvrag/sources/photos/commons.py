@@ -10,11 +10,12 @@ from urllib.parse import urlencode
 
 from mvrag.common.errors import MVRAGError
 from mvrag.common.images import load_image
+from mvrag.common.seeds import file_digest
 from mvrag.common.text import one_line, words_of
 from mvrag.config import DownloadSettings
 from mvrag.remote.download import Downloader, DownloadTask, Unavailable
-from mvrag.store import Facts, Item, Job, Store
-from mvrag.store.cache import file_digest
+from mvrag.sources.source import Source
+from mvrag.store import Cost, Facts, Item, Job, Needs, Photo, Size, Store, Survey, Work
 
 # Wikimedia refuses widths other than its standard ones, and asks for at most two connections.
 WIDTH, CONNECTIONS = 960, 2
@@ -76,7 +77,7 @@ def _plain(markup: object) -> str:
     return one_line(html.unescape(re.sub(r"<[^>]*>", " ", str(markup))))
 
 
-class _Photo(DownloadTask):
+class _Download(DownloadTask):
     stage = "commons_photos"
 
     def compute(self, source: Facts, out: Path) -> Facts:
@@ -85,7 +86,7 @@ class _Photo(DownloadTask):
         return {"name": path.name, "content": file_digest(path)}
 
 
-def commons_photos(store: Store, settings: DownloadSettings, concepts: Sequence[str], count: int) -> list[Item]:
+def commons_photos(store: Store, settings: DownloadSettings, concepts: Sequence[str], count: int) -> list[Item[Photo]]:
     """Up to `count` photos of each concept, best match first, as items of a corpus.
 
     A concept without photos has one rejected row, whose id is its name.
@@ -93,13 +94,13 @@ def commons_photos(store: Store, settings: DownloadSettings, concepts: Sequence[
     if not all(concept.strip() for concept in concepts):
         raise MVRAGError("One of the concepts for Wikimedia Commons is empty. Remove it.")
     connections = min(CONNECTIONS, store.compute.connections)
-    polite = replace(store, compute=store.compute.model_copy(update={"connections": connections}))
+    polite = replace(store, compute=store.compute.changed(connections=connections))
     downloader = Downloader(settings)
     searches = polite.map(_Search(downloader), (Job(name, name, name) for name in dict.fromkeys(concepts)))
     found = [(search.id, photo) for search in searches for photo in search.facts.get("photos", [])[:count]]
     jobs = (Job(f"{concept}/{photo['title']}", [photo["title"], WIDTH], photo) for concept, photo in found)
     rows = [search for search in searches if not search.usable]
-    for (concept, photo), item in zip(found, polite.map(_Photo(downloader), jobs), strict=True):
+    for (concept, photo), item in zip(found, polite.map(_Download(downloader), jobs), strict=True):
         if item.usable:
             caption = f"{concept}. {words_of(photo['title'].rpartition('.')[0])}"
             file = f"store/{item.key}/{item.facts['name']}"
@@ -107,3 +108,16 @@ def commons_photos(store: Store, settings: DownloadSettings, concepts: Sequence[
             item = Item(item.id, item.facts["content"], item.state, facts)
         rows.append(item)
     return rows
+
+
+class Commons(Source[Photo]):
+    name = "Wikimedia Commons"
+    cost = Cost(download=0.2, disk=0.2, requests=4)
+
+    def needs(self, survey: Survey) -> Needs:
+        concepts, each = len(self.config.corpus.commons), self.config.corpus.commons_photos
+        return Size(concepts * each, concepts), Work(_Download.stage, concepts * each, self.cost)
+
+    def load(self, store: Store) -> list[Item[Photo]]:
+        settings = self.config.corpus
+        return commons_photos(store, self.config.download, settings.commons, settings.commons_photos)

@@ -1,79 +1,107 @@
 """ImageNet-21K as the classes of 2D mode. Of its 13 million photos, only those that training will use are opened."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mvrag.common.errors import Failed, MVRAGError, Rejected
 from mvrag.common.images import load_image
+from mvrag.common.seeds import bytes_digest
 from mvrag.config import Config
-from mvrag.remote.download import Downloader
-from mvrag.sources.archives import bytes_digest, read_span
+from mvrag.remote.download import Downloader, hub_token
+from mvrag.sources.archives import read_span
 from mvrag.sources.files import stamp
 from mvrag.sources.photos.classes import too_small
 from mvrag.sources.photos.imagenet_layouts import (
+    HUB_DATASET,
     ByClass,
+    ClassPhoto,
+    FetchClass,
+    FetchTar,
     Layout,
     OnImageNetOrg,
-    Place,
     Shards,
-    find_imagenet,
     hub_shards,
 )
 from mvrag.sources.photos.imagenet_names import class_facts, synsets
 from mvrag.sources.photos.llm_judge import choose_judge, judge_names
 from mvrag.sources.sampling import rank, seeded_sample
-from mvrag.store import Facts, Item, Job, Store, Task
+from mvrag.sources.source import Source
+from mvrag.store import Cost, Credential, Facts, Item, Job, Needs, Photo, Size, Store, Survey, Task, Work, rejection
 
 MIN_SIDE = 32
 LICENCE = "ImageNet's terms of access: non-commercial research and education"
 MAX_ABSENT = 100
 
 
-def imagenet_layout(store: Store, config: Config) -> Layout | None:
-    """None where the classes do not come from ImageNet."""
-    settings = config.classes
-    if settings.folder:
-        classes, shards = find_imagenet(settings.folder)
-        return ByClass(store, classes) if classes else Shards(store, shards) if shards else None
-    if settings.dataset == "imagenet21k":
-        return OnImageNetOrg(store, Downloader(config.download))
-    if settings.dataset == "imagenet21k_hub":
-        return hub_shards(store, Downloader(config.download), settings.hub_shards)
-    return None
+class _ImageNet(Source[Photo]):
+    name = "ImageNet"
+
+    def layout(self, store: Store) -> Layout:
+        raise NotImplementedError
+
+    def needs(self, survey: Survey) -> Needs:
+        classes, each = self.config.classes.max_classes, self.config.classes.max_photos
+        return Size(classes * each, classes), Work(_ReadClass.stage, classes, Cost(cpu=0.005 * each), "class")
+
+    def load(self, store: Store) -> list[Item[Photo]]:
+        """The photos of the chosen classes, and a row for each class that was tried and left out."""
+        layout = self.layout(store)
+        chosen, rows = _choose_classes(store, self.config, layout)
+        jobs = (
+            Job(wnid, [[place.name, place.span, stamp(Path("/"), place.file)] for place in places], places)
+            for wnid, places in chosen.items()
+        )
+        for read in store.map(_ReadClass(), jobs):
+            synset = synsets()[read.id]
+            if not read.usable:
+                rows.append(replace(read, id=synset.key))
+                continue
+            common: Photo = {"caption": synset.name, "written": True, "licence": LICENCE, **class_facts(synset)}
+            for place, (key, problem) in zip(chosen[read.id], read.facts["photos"], strict=True):
+                photo = common | {"file": store.workspace.location(Path(place.file))}
+                if place.span:
+                    photo |= {"span": place.span, "member": place.name}
+                rows.append(Item(place.name, key, "rejected" if problem else read.state, photo, problem))
+        return [*rows, *layout.problems]
 
 
-def imagenet_photos(store: Store, config: Config, layout: Layout) -> list[Item]:
-    """The photos of the chosen classes, and a row for each class that was tried and left out."""
-    chosen, rows = _choose_classes(store, config, layout)
-    jobs = (
-        Job(wnid, [[place.name, place.span, stamp(Path("/"), place.file)] for place in places], places)
-        for wnid, places in chosen.items()
-    )
-    for read in store.map(_ReadClass(), jobs):
-        synset = synsets()[read.id]
-        if not read.usable:
-            rows.append(replace(read, id=synset.key))
-            continue
-        common: Facts = {"caption": synset.name, "written": True, "licence": LICENCE, **class_facts(synset)}
-        for place, (key, problem) in zip(chosen[read.id], read.facts["photos"], strict=True):
-            facts = common | {"file": store.workspace.location(Path(place.file))}
-            if place.span:
-                facts |= {"span": place.span, "member": place.name}
-            rows.append(Item(place.name, key, "rejected" if problem else read.state, facts, problem))
-    return [*rows, *layout.problems]
+@dataclass
+class ImageNetFolder(_ImageNet):
+    classes: dict[str, list[Path]]
+    shards: list[Path]
+
+    def layout(self, store: Store) -> Layout:
+        return ByClass(store, self.classes) if self.classes else Shards(store, self.shards)
 
 
-def _choose_classes(store: Store, config: Config, layout: Layout) -> tuple[dict[str, list[Place]], list[Item]]:
+class ImageNetOrg(_ImageNet):
+    def needs(self, survey: Survey) -> Needs:
+        yield Work(FetchClass.stage, self.config.classes.max_classes, Cost(61, 61, requests=1), "class", known=True)
+        yield from super().needs(survey)
+
+    def layout(self, store: Store) -> Layout:
+        return OnImageNetOrg(store, Downloader(self.config.download))
+
+
+class ImageNetHub(_ImageNet):
+    def needs(self, survey: Survey) -> Needs:
+        yield (work := Work(FetchTar.stage, self.config.classes.hub_shards, Cost(570, 570, 2, requests=2), known=True))
+        if survey.remaining(work) and not self.config.download.hub_url:
+            remedy = f"Run `hf auth login`, and accept the terms of {HUB_DATASET} on its page."
+            yield Credential("a Hugging Face token", "ImageNet's shards", remedy, bool(hub_token()))
+        yield from super().needs(survey)
+
+    def layout(self, store: Store) -> Layout:
+        return hub_shards(store, Downloader(self.config.download), self.config.classes.hub_shards)
+
+
+def _choose_classes(store: Store, config: Config, layout: Layout) -> tuple[dict[str, list[ClassPhoto]], list[Item]]:
     settings, min_photos = config.classes, config.class_filter.min_photos
     by_name = choose_judge(config.class_filter) == "llm"
     present = layout.wnids()
     waiting = sorted(synsets().keys() & present, key=lambda wnid: rank(config.seed, wnid))
-    rows = [
-        Item(wnid, "", "rejected", reason="No class of ImageNet has this id.")
-        for wnid in present
-        if wnid not in synsets()
-    ]
-    chosen: dict[str, list[Place]] = {}
+    rows = [rejection(wnid, "No class of ImageNet has this id.") for wnid in present if wnid not in synsets()]
+    chosen: dict[str, list[ClassPhoto]] = {}
     tried: list[Item] = []
     absent = 0
     # A failed class keeps its place, so that a retry adds to the choice and never changes it.
@@ -113,10 +141,10 @@ class _ReadClass(Task):
     stage = "imagenet_photos"
     inputs_per_process = 16
 
-    def compute(self, source: list[Place], out: Path) -> Facts:
+    def compute(self, source: list[ClassPhoto], out: Path) -> Facts:
         return {"photos": [self._photo(place) for place in source]}
 
-    def _photo(self, place: Place) -> tuple[str, str]:
+    def _photo(self, place: ClassPhoto) -> tuple[str, str]:
         try:
             content = read_span(Path(place.file), place.span)
             if min(load_image(content, at_least=MIN_SIDE).size) < MIN_SIDE:

@@ -29,14 +29,14 @@ SEARCH_DEPTH = 3
 _MEMBER = np.dtype([("wnid", "u4"), ("number", "u4"), ("offset", "u8"), ("size", "u4")])
 
 
-class Place(NamedTuple):
+class ClassPhoto(NamedTuple):
     name: str
     """Such as n01440764_18, the same in every layout."""
     file: str
     span: list[int] | None
 
 
-Places = dict[str, list[Place] | Item]
+ClassPhotos = dict[str, list[ClassPhoto] | Item]
 """By wnid: the class's photos, or a row that says why there are none."""
 
 
@@ -67,12 +67,12 @@ class _IndexTar(Task):
         return {"photos": len(rows)}
 
 
-def _place(file: str, member: tuple[int, ...]) -> Place:
+def _place(file: str, member: tuple[int, ...]) -> ClassPhoto:
     wnid, number, offset, size = member
-    return Place(f"n{wnid:08}_{number}", file, [offset, size])
+    return ClassPhoto(f"n{wnid:08}_{number}", file, [offset, size])
 
 
-def _in_class_tars(store: Store, tars: dict[str, Path]) -> Places:
+def _in_class_tars(store: Store, tars: dict[str, Path]) -> ClassPhotos:
     indexes = store.map(_IndexTar(), map(shard_job, tars.values()))
     return {
         wnid: [_place(str(path), member) for member in np.load(store.folder(index) / INDEX).tolist()]
@@ -89,7 +89,7 @@ class Layout:
     def wnids(self) -> list[str]:
         raise NotImplementedError
 
-    def places(self, wnids: Sequence[str]) -> Places:
+    def places(self, wnids: Sequence[str]) -> ClassPhotos:
         raise NotImplementedError
 
 
@@ -103,11 +103,11 @@ class ByClass(Layout):
     def wnids(self) -> list[str]:
         return list(self.entries)
 
-    def places(self, wnids: Sequence[str]) -> Places:
+    def places(self, wnids: Sequence[str]) -> ClassPhotos:
         folders = {wnid: [path for path in self.entries[wnid] if path.suffix != ".tar"] for wnid in wnids}
-        loose: Places = {
+        loose: ClassPhotos = {
             wnid: [
-                Place(f"{wnid}_{_number(name)}", f"{folder}/{name}", None)
+                ClassPhoto(f"{wnid}_{_number(name)}", f"{folder}/{name}", None)
                 for folder in found
                 for name in sorted(os.listdir(folder))  # noqa: PTH208 - pathlib doubles the time of a cached run
                 if suffix_of(name) in IMAGE_SUFFIXES and not name.startswith(".")
@@ -141,7 +141,7 @@ class Shards(Layout):
             present = np.union1d(present, members["wnid"])
         return [f"n{number:08}" for number in present.tolist()]
 
-    def places(self, wnids: Sequence[str]) -> Places:
+    def places(self, wnids: Sequence[str]) -> ClassPhotos:
         wanted = np.array([int(wnid[1:]) for wnid in wnids], "u4")
         found = defaultdict(list)
         for file, members in self._members:
@@ -150,14 +150,14 @@ class Shards(Layout):
         return {wnid: found[wnid] for wnid in wnids}
 
 
-class _FetchTar(DownloadTask):
+class FetchTar(DownloadTask):
     stage = "imagenet_shards"
 
     def compute(self, source: str, out: Path) -> Facts:
         return {"members": self.downloader.fetch(source, out / TAR, MAX_TAR_MEGABYTES, _count_members)}
 
 
-class _FetchClass(_FetchTar):
+class FetchClass(FetchTar):
     stage = "imagenet_tars"
 
     def compute(self, source: str, out: Path) -> Facts:
@@ -182,9 +182,9 @@ class OnImageNetOrg(Layout):
     def wnids(self) -> list[str]:
         return list(synsets())
 
-    def places(self, wnids: Sequence[str]) -> Places:
+    def places(self, wnids: Sequence[str]) -> ClassPhotos:
         jobs = (Job(wnid, wnid, f"{self.downloader.settings.imagenet_url}/{wnid}.tar") for wnid in wnids)
-        tars = self.store.map(_FetchClass(self.downloader), jobs)
+        tars = self.store.map(FetchClass(self.downloader), jobs)
         stored = {tar.id: self.store.folder(tar) / TAR for tar in tars if tar.usable}
         return {tar.id: replace(tar, facts={}) for tar in tars} | _in_class_tars(self.store, stored)
 
@@ -192,7 +192,7 @@ class OnImageNetOrg(Layout):
 def hub_shards(store: Store, downloader: Downloader, count: int) -> Shards:
     names = [f"imagenet_w21-train-{index:04}.tar" for index in range(count)]
     jobs = (Job(name, name, downloader.hub_file(HUB_DATASET, name)) for name in names)
-    return Shards(store, [store.folder(item) / TAR for item in required(store.map(_FetchTar(downloader), jobs))])
+    return Shards(store, [store.folder(item) / TAR for item in required(store.map(FetchTar(downloader), jobs))])
 
 
 def find_imagenet(folder: Path) -> tuple[dict[str, list[Path]], list[Path]]:

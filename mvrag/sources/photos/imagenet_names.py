@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mvrag.common.text import concept_key
+from mvrag.store import Photo
 
 WNID = re.compile(r"n\d{8}")
 
@@ -43,6 +44,5 @@ def synset_of(name: str) -> Synset | None:
     return synsets().get(match[0]) if (match := WNID.match(name)) else None
 
 
-def class_facts(synset: Synset) -> dict[str, str]:
-    """The facts of a photo of this class. `class` takes the place of the concept when photos are grouped."""
+def class_facts(synset: Synset) -> Photo:
     return {"concept": synset.name, "class": synset.key, "wnid": synset.wnid}

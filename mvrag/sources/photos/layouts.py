@@ -5,20 +5,21 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from mvrag.common.errors import MVRAGError
 from mvrag.common.text import one_line, read_text
 from mvrag.sources.caption_tables import coco_photos
 from mvrag.sources.photos.shards import laion_facts
-from mvrag.store import Facts
+from mvrag.store import Facts, Photo
 
 
-def layout_facts(folder: Path, names: Sequence[str]) -> dict[str, Facts]:
+def layout_facts(folder: Path, names: Sequence[str]) -> dict[str, Photo]:
     """The facts of those photos that lie in a known layout. Each is a concept of its own."""
     directories = defaultdict(list)
     for name in names:
         directories[posixpath.dirname(name)].append(name)
-    found = {}
+    found: dict[str, Photo] = {}
     for within, inside in directories.items():
         directory = folder / within
         coco = directory.parent / "annotations" / f"captions_{directory.name}.json"
@@ -29,7 +30,7 @@ def layout_facts(folder: Path, names: Sequence[str]) -> dict[str, Facts]:
         else:
             continue
         for name in inside:
-            facts = known.get(posixpath.basename(name), {})
+            facts: Any = known.get(posixpath.basename(name), {})
             captions = list(filter(None, map(one_line, facts.pop("captions", []))))
             concept = captions[0] if captions else ""
             found[name] = {"caption": " ".join(captions), "concept": concept, "written": bool(captions), **facts}

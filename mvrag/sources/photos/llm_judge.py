@@ -7,7 +7,7 @@ from pydantic import BaseModel, StrictBool
 from mvrag.config import ClassFilterSettings
 from mvrag.remote.llm import AskingTask, ChatModel, llm_is_configured
 from mvrag.sources.photos.imagenet_names import synsets
-from mvrag.store import Facts, Item, Job, Store
+from mvrag.store import Facts, Item, Job, Photo, Store
 
 INSTRUCTIONS = """\
 You select photo classes for training a 3D generation model. The user message is a JSON object that names one \
@@ -32,18 +32,18 @@ def judging_model(settings: ClassFilterSettings) -> ChatModel:
     return ChatModel(settings.llm_model, "class_filter.llm_model")
 
 
-class _Judge(AskingTask):
+class Judge(AskingTask):
     stage, instructions, answer = "llm_verdicts", INSTRUCTIONS, Verdict
 
 
-def _question(photo: Facts) -> Facts:
+def _question(photo: Photo) -> Facts:
     if synset := "wnid" in photo and synsets().get(photo["wnid"]):
         return {"class": synset.lemmas, "definition": synset.definition}
     return {"class": photo["concept"]}
 
 
-def judge_names(store: Store, settings: ClassFilterSettings, classes: Mapping[str, Facts]) -> list[Item]:
+def judge_names(store: Store, settings: ClassFilterSettings, classes: Mapping[str, Photo]) -> list[Item]:
     """A row for each class, given with the facts of one of its photos. A class that is left out is rejected."""
     questions = {name: _question(photo) for name, photo in classes.items()}
-    verdicts = store.map(_Judge(judging_model(settings)), (Job(name, one, one) for name, one in questions.items()))
+    verdicts = store.map(Judge(judging_model(settings)), (Job(name, one, one) for name, one in questions.items()))
     return [item.rejected(item.facts["reason"]) if item.facts.get("keep") is False else item for item in verdicts]

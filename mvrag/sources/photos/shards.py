@@ -10,13 +10,14 @@ from pathlib import Path
 
 from mvrag.common.errors import Failed, Rejected
 from mvrag.common.images import IMAGE_SUFFIXES, load_image
+from mvrag.common.seeds import bytes_digest
 from mvrag.common.text import one_line, words_of
-from mvrag.sources.archives import bytes_digest, read_span, tar_members
+from mvrag.sources.archives import read_span, tar_members
 from mvrag.sources.captions import name_caption
 from mvrag.sources.files import stamp, suffix_of
 from mvrag.sources.licences import licence_name
 from mvrag.sources.photos.imagenet_names import class_facts, synset_of
-from mvrag.store import Facts, Item, Job, Store, Task
+from mvrag.store import Facts, Item, Job, Photo, Store, Task
 from mvrag_model.files import Member
 
 INDEX = "photos.json"
@@ -53,16 +54,18 @@ def samples(path: Path) -> tuple[list[tuple[Member, dict[str, Member]]], str]:
     return pictures, problem
 
 
-def laion_facts(record: Facts) -> Facts:
+def laion_facts(record: Facts) -> Photo:
     """What img2dataset records of a photo's origin. `problem` is why it is left out."""
-    facts = {"url": record["url"]} if isinstance(record.get("url"), str) else {}
+    facts: Photo = {"url": record["url"]} if isinstance(record.get("url"), str) else {}
     if isinstance(licence := record.get("LICENSE"), str) and licence != "?":
         facts["licence"] = licence_name(licence)
-    return facts | ({"problem": "Its data set marks it as NSFW."} if record.get("NSFW") == "NSFW" else {})
+    if record.get("NSFW") == "NSFW":
+        facts["problem"] = "Its data set marks it as NSFW."
+    return facts
 
 
 @dataclass
-class _Index(Task):
+class _ListPhotos(Task):
     decode: bool
     stage = "photo_shards"
     inputs_per_process = 2
@@ -75,8 +78,8 @@ class _Index(Task):
         (out / INDEX).write_text(json.dumps([self._photo(source, *sample) for sample in pictures]))
         return {"problem": problem}
 
-    def _photo(self, path: Path, picture: Member, group: dict[str, Member]) -> Facts:
-        facts: Facts = {"member": picture.name, "span": picture.span}
+    def _photo(self, path: Path, picture: Member, group: dict[str, Member]) -> Photo:
+        facts: Photo = {"member": picture.name, "span": picture.span}
         try:
             record = side_record(path, group.get(".json"))
             text = read_span(path, group[".txt"].span).decode("utf-8-sig", "replace") if ".txt" in group else ""
@@ -90,7 +93,7 @@ class _Index(Task):
         return facts
 
 
-def _described(path: Path, name: str, text: str, record: Facts) -> Facts:
+def _described(path: Path, name: str, text: str, record: Facts) -> Photo:
     def field(*names: str) -> str:
         return next((value for name in names if isinstance(value := record.get(name), str) and value.strip()), "")
 
@@ -104,15 +107,15 @@ def _described(path: Path, name: str, text: str, record: Facts) -> Facts:
     return {"caption": caption, "concept": concept or caption, "written": bool(written)}
 
 
-def shard_photos(store: Store, folder: Path, all_names: Sequence[str], *, decode: bool) -> list[Item]:
+def shard_photos(store: Store, folder: Path, all_names: Sequence[str], *, decode: bool) -> list[Item[Photo]]:
     """An item for each photo in the folder's tars. Without `decode`, none is opened and none has a key."""
     names = [name for name in all_names if suffix_of(name) == ".tar"]
     root = store.workspace.location(folder)
-    rows = []
-    for name, shard in zip(names, store.map(_Index(decode), (shard_job(folder / n) for n in names)), strict=True):
+    rows: list[Item[Photo]] = []
+    for name, shard in zip(names, store.map(_ListPhotos(decode), (shard_job(folder / n) for n in names)), strict=True):
         if not shard.usable or shard.facts["problem"]:
             state = "rejected" if shard.usable else shard.state
-            rows.append(Item(name, "", state, reason=shard.reason or shard.facts["problem"]))
+            rows.append(Item(name, "", state, {}, shard.reason or shard.facts["problem"]))
         file = f"{root}/{name}"
         for facts in json.loads((store.folder(shard) / INDEX).read_bytes()) if shard.usable else []:
             key, problem = facts.pop("key", ""), facts.pop("problem", "")

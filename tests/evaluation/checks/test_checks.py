@@ -86,7 +86,7 @@ def test_a_renamed_or_resized_benchmark_photo_is_no_reference_and_fails_the_chec
     assert generations.facts["withheld_photos"] == 2 and check(no_leakage, lab, **settings).passed
 
     for copy in (row for row in lab.read("corpus").items if row.id.startswith("found/")):
-        leaky = generations.items[0].with_facts(references=[{"id": copy.id, "key": copy.key, **copy.facts}])
+        leaky = generations.items[0].with_facts({"references": [{"id": copy.id, "key": copy.key, **copy.facts}]})
         lab.store().workspace.write_manifest("generations", Manifest([leaky]))
         result = check(no_leakage, lab, **settings)
         assert not result.passed and copy.id in result.description
@@ -127,7 +127,7 @@ def test_real_photos_are_told_from_their_copies(shared, tmp_path):
 def test_the_quality_check_names_the_controls_that_are_not_beaten(lab):
     def with_scores(**by_method):
         rows = lab.read("eval_scores").items
-        rows = [row.with_facts(scores={"dinov2": by_method.get(row.facts["method"], 10)}) for row in rows]
+        rows = [row.with_facts({"scores": {"dinov2": by_method.get(row.facts["method"], 10)}}) for row in rows]
         lab.store().workspace.write_manifest("eval_scores", Manifest(rows))
         return check(quality, lab)
 
@@ -152,7 +152,7 @@ def test_a_new_model_is_compared_with_the_promoted_one_and_with_the_last_report(
 
 def test_the_deciding_metric_follows_what_the_benchmark_has(configure):
     objects = Manifest([Item("a", "a", "reused", {"split": "unseen", "photos": [], "true_views": "key"})])
-    photos = Manifest([objects.rows[0].with_facts(photos=["one"], true_views=None)])
+    photos = Manifest([objects.rows[0].with_facts({"photos": ["one"], "true_views": None})])
     assert [deciding_metric(configure(), one) for one in (objects, photos)] == ["dinov2_views", "dinov2"]
     assert deciding_metric(configure(**{"promotion.metric": "dinov2_views"}), photos) == "dinov2"
     with pytest.raises(MVRAGError, match="lower is better"):

@@ -5,7 +5,7 @@ import torch
 
 from mvrag.common.errors import Rejected
 from mvrag.config import GenerationSettings
-from mvrag.config.baselines import DreamBoothSettings
+from mvrag.config.evaluation import DreamBoothSettings
 from mvrag.evaluation.methods.dreambooth import DreamBooth, class_of
 from mvrag.evaluation.methods.personalization import Personalization
 from mvrag.generation.sampling import Order

@@ -6,7 +6,7 @@ from PIL import Image
 from mvrag.common.errors import MVRAGError, Rejected
 from mvrag.common.images import GREY
 from mvrag.config import GenerationSettings
-from mvrag.config.baselines import ImageDreamSettings
+from mvrag.config.evaluation import ImageDreamSettings
 from mvrag.config.reconstruction import SegmentationSettings
 from mvrag.evaluation.methods.imagedream import ImageDream
 from mvrag.evaluation.pictures import centred

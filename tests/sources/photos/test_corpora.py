@@ -8,7 +8,8 @@ import pytest
 from mvrag.common.errors import MVRAGError, Rejected
 from mvrag.common.images import load_image
 from mvrag.sources.photos.classes import by_concept
-from mvrag.sources.photos.folder import folder_photos, list_photos, open_photo, photo_path
+from mvrag.sources.photos.files import open_photo, photo_path
+from mvrag.sources.photos.folder import folder_photos, list_photos
 from mvrag.sources.photos.stage import load_corpus
 from tests.support import layouts
 from tests.support.layouts import picture

@@ -6,7 +6,7 @@ from mvrag.common.errors import MVRAGError
 from mvrag.curation.class_subset import filter_classes
 from mvrag.sources.photos import imagenet
 from mvrag.sources.photos.classes import by_concept
-from mvrag.sources.photos.folder import open_photo
+from mvrag.sources.photos.files import open_photo
 from mvrag.sources.photos.imagenet_names import synsets
 from mvrag.sources.photos.stage import load_classes
 from mvrag.sources.sampling import rank

@@ -3,28 +3,28 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
+from trimesh import Trimesh
 
-from mvrag.common.errors import Rejected
-from mvrag.common.images import read_rgba
+from mvrag.common.errors import MVRAGError, Rejected
 from mvrag.config import ReconstructionSettings
-from mvrag.reconstruction.fit import fit_surface
 from mvrag.reconstruction.fusion import gaussians_of, surface_of
 from mvrag.reconstruction.gaussians import Y_UP_TO_Z_UP, Gaussians, write_ply
 from mvrag.reconstruction.masks import cut_out
-from mvrag.reconstruction.mesh import textured_mesh
+from mvrag.reconstruction.mesh import surfaces_of_mesh, textured_mesh
 from mvrag.reconstruction.painting import Painter
 from mvrag.reconstruction.pictures import View, to_array, to_image
+from mvrag.reconstruction.reconstructors import RECONSTRUCTORS, Reconstructor, reconstructor_for
 from mvrag.reconstruction.splatting import render
 from mvrag.reconstruction.viewer import viewer_page
-from mvrag.reconstruction.weights import choose_method
-from mvrag.views import Camera, read_cameras, view_path, write_cameras
+from mvrag.reconstruction.volume import Surface
+from mvrag.views import Camera, four_views, read_cameras, write_views
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_azimuths
 
 NOVEL_VIEWS = 18
@@ -36,28 +36,25 @@ POOR_AGREEMENT = 0.6
 log = logging.getLogger(__name__)
 
 
-class Reconstructor:
+class AssetBuilder:
     def __init__(self, settings: ReconstructionSettings) -> None:
         self.settings = settings
+        if settings.method != "auto":
+            RECONSTRUCTORS.named(settings.method)  # A wrong name fails before any views are made.
         # Remembered, so that a hub that is out of reach is asked only once.
-        self.method_for = cache(partial(choose_method, settings))
+        self.reconstructor_for = cache(partial(reconstructor_for, settings))
 
-    @cached_property
-    def lgm(self) -> Any:
-        from mvrag.reconstruction.lgm import load_lgm
-
-        return load_lgm(self.settings.lgm)
-
-    def reconstruct(self, views_dir: Path, out_dir: Path, title: str | None = None) -> dict[str, Any]:
+    def build(self, views_dir: Path, out_dir: Path, title: str | None = None) -> dict[str, Any]:
         """Writes model.glb, splat.ply, turntable.webp, viewer.html, novel/ and cutouts/ into `out_dir`."""
         settings = self.settings
         cameras, front = read_cameras(views_dir)
         cameras = cameras[:VIEW_COUNT]
         check_cameras(cameras, views_dir)
         cutouts = [cut_out(image) for image in read_pictures(views_dir)]
-        method = self.method_for(cutouts[0].width)
+        reconstructor = self.reconstructor_for(cutouts[0].width)
+        method = reconstructor.settings.method
 
-        # Both methods work in a world that is turned to put the most frontal view at azimuth 0°.
+        # Every method works in a world that is turned to put the most frontal view at azimuth 0°.
         first = round((front - cameras[0].azimuth) / 90) % VIEW_COUNT
         start = cameras[first].azimuth
         views = [
@@ -65,11 +62,11 @@ class Reconstructor:
             for index, azimuth in enumerate(orthogonal_azimuths(0), first)
         ]
         try:
-            gaussians, paint = self.solve(views, method)
+            surface, paint, gaussians = _solve(reconstructor, views)
         except Rejected as error:
             raise Rejected(f"Cannot reconstruct {views_dir}: {error}. Try another seed or prompt.") from error
 
-        mesh = textured_mesh(paint.surface, paint, settings.faces, settings.texture_size)
+        mesh = textured_mesh(surface, paint, settings.faces, settings.texture_size)
         turn = Y_UP_TO_Z_UP.inv() * Rotation.from_euler("z", start - front, degrees=True)
         upright = turn.apply(mesh.vertices)
         shift = -(upright.min(0) + upright.max(0)) / 2
@@ -98,27 +95,33 @@ class Reconstructor:
             "input_iou": round(agreement, 4),
         }
 
-    def solve(self, views: Sequence[View], method: str) -> tuple[Gaussians, Painter]:
-        shown = [view.shows_object for view in views]
-        if not (any(shown[::2]) and any(shown[1::2])):
-            raise Rejected("an object must stand out from the background in two neighbouring views")
-        resolution = min(self.settings.resolution, len(views[0].picture))
-        if method == "lgm":
-            # Only LGM needs torch, which takes longer to import than the fit takes to run.
-            from mvrag.reconstruction.lgm import predict_gaussians
-
-            gaussians = predict_gaussians(self.lgm, views)
-            return gaussians, Painter(*surface_of(gaussians, views[0].camera, resolution))
-        surface, aligned = fit_surface(views, resolution)
-        paint = Painter(surface, aligned)
-        return gaussians_of(surface, paint(surface.points, surface.normals)), paint
-
     def agreement(self, gaussians: Gaussians, views: Sequence[View]) -> float:
         """Silhouette IoU with the input views. It is low when they contradict each other."""
         size = self.settings.render_size
         drawn = render(gaussians, [view.camera for view in views], size)[..., 3] > 0.5
         given = np.stack([to_array(to_image(view.picture[..., 3]).resize((size, size))) for view in views]) > 0.5
         return float((drawn & given).sum() / max(1, (drawn | given).sum()))
+
+
+def _solve(reconstructor: Reconstructor, views: Sequence[View]) -> tuple[Surface, Painter, Gaussians]:
+    """Whichever form of the shape the reconstructor gives, with the other two."""
+    shown = [view.shows_object for view in views]
+    if not (any(shown[::2]) and any(shown[1::2])):
+        raise Rejected("an object must stand out from the background in two neighbouring views")
+    shape, resolution = reconstructor.solve(views), reconstructor.resolution(views)
+    if isinstance(shape, Gaussians):
+        paint = Painter(*surface_of(shape, views[0].camera, resolution))
+        return paint.surface, paint, shape
+    if isinstance(shape, Painter):
+        surface, paint = shape.surface, shape
+    elif isinstance(shape, Trimesh):
+        surface, scattered = surfaces_of_mesh(shape, resolution)
+        paint = Painter(scattered, views)
+    else:
+        raise MVRAGError(
+            f"{reconstructor.settings.method} gave a {type(shape).__name__}. Return a Trimesh or Gaussians."
+        )
+    return surface, paint, gaussians_of(paint.surface, paint(paint.surface.points, paint.surface.normals))
 
 
 def novel_cameras(like: Camera, front_azimuth: float, count: int = NOVEL_VIEWS) -> list[Camera]:
@@ -142,22 +145,13 @@ def check_cameras(cameras: Sequence[Camera], folder: Path) -> None:
 
 def read_pictures(folder: Path) -> list[Image.Image]:
     try:
-        images = [read_rgba(view_path(folder, index)) for index in range(VIEW_COUNT)]
+        images = four_views(folder)
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise Rejected(f"Cannot read the views in {folder} ({error}). Render or generate them again.") from error
     if len({side for image in images for side in image.size}) > 1 or images[0].width < 16:
         sizes = ", ".join(f"{image.width}×{image.height}" for image in images)
         raise Rejected(f"The views in {folder} are {sizes}. Give four squares of one size, 16 px or more.")
     return images
-
-
-def write_views(
-    folder: Path, images: Sequence[Image.Image], cameras: Sequence[Camera], front: float, **facts: Any
-) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for index, image in enumerate(images):
-        image.save(view_path(folder, index), compress_level=3)
-    write_cameras(folder, cameras, front, **facts)
 
 
 def write_turntable(path: Path, frames: Sequence[Image.Image]) -> None:

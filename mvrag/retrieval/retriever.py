@@ -1,0 +1,132 @@
+"""The base of every retriever: its stored index, and the references that it gives for a prompt."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from PIL import Image
+
+from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.config import RetrievalSettings
+from mvrag.remote.download import required
+from mvrag.sources.photos.files import open_photo, photo_path
+from mvrag.store import Cost, Item, Job, Photo, Store, Task
+from mvrag.store.parts import Part
+from mvrag.store.records import Index
+
+CANDIDATES = 100
+Excluded = Callable[[Photo], bool]
+log = logging.getLogger(__name__)
+
+
+class Hit(NamedTuple):
+    photo: Photo
+    score: float
+    passes: bool = True
+    """The gate's verdict. An irrelevant photo does more harm than none."""
+    coverage: float = 1.0
+
+
+class Retriever(Part):
+    """A subclass writes `build` and `search`."""
+
+    about = "Your own retriever"
+    reads_pixels = False
+    """Whether `build` opens the photos. If not, it may also be given captions that have no photo."""
+    cost = Cost(disk=0.0005, serial=0.005)
+    """Of indexing one photo."""
+    stage = "own_index"
+
+    def __init__(self, settings: RetrievalSettings, root: Path) -> None:
+        self.settings, self.root, self.index_key = settings, root, ""
+
+    def build(self, photos: Sequence[Photo], out: Path) -> int | None:
+        """Write an index to `out`, with the records that `search` gives back. If it skips some, return its count."""
+        raise NotImplementedError
+
+    def search(self, prompt: str, depth: int) -> Iterable[Hit]:
+        """The best `depth` hits of the index in `self.folder`, best first."""
+        raise NotImplementedError
+
+    def passing(self, prompt: str, depth: int) -> Iterable[Hit]:
+        return (hit for hit in self.search(prompt, depth) if hit.passes)
+
+    def shortfall(self, closest: Hit) -> str:
+        return f"The closest, {closest.photo['id']}, scores {closest.score:.2f}."
+
+    def close(self) -> None:
+        """Free whatever `search` has loaded."""
+
+    def space(self) -> list[str] | None:
+        """What an index depends on, besides its photos."""
+        return [self.settings.method, self.fingerprint()]
+
+    @property
+    def folder(self) -> Path:
+        return self.root / "store" / self.index_key
+
+    def picture(self, photo: Photo, at_least: int | None = None) -> Image.Image:
+        return open_photo(self.root, photo, at_least)
+
+    def index(self, store: Store, photos: Sequence[Photo]) -> Item[Index]:
+        """Builds the index unless the store has it, and opens it."""
+        hashed = hashlib.sha256()
+        for start in range(0, len(photos), 10_000):
+            hashed.update(json.dumps(photos[start : start + 10_000]).encode())
+        [item] = required(store.map(BuildIndex(self), [Job("index", hashed.hexdigest(), photos)]))
+        self.index_key = item.key
+        return item
+
+    def open(self, index: Item[Index]) -> Self:
+        if index.facts.get("space") != self.space():
+            raise MVRAGError(
+                f"The index was built by another retriever, code or weights than {self.settings.method} has now. "
+                "Build it again: `mvrag run bm25_index`."
+            )
+        self.index_key = index.key
+        return self
+
+    def references(self, prompt: str, excluded: Excluded = lambda photo: False) -> list[Photo]:
+        """The best photos that pass the gate, each with its `score`."""
+        hits = self.passing(prompt, CANDIDATES)
+        return self.first_usable((hit.photo | {"score": float(hit.score)} for hit in hits), excluded)
+
+    def first_usable(self, photos: Iterable[Photo], excluded: Excluded) -> list[Photo]:
+        """As many distinct, readable photos as a prompt may have."""
+        usable: dict[str, Photo] = {}
+        for photo in photos:
+            identity = photo.get("key") or photo_path(self.root, photo)
+            if identity in usable or excluded(photo):
+                continue
+            try:
+                self.picture(photo, 32)
+            except Rejected as error:
+                log.warning("Skipped a reference: %s", error)
+                continue
+            usable[identity] = photo
+            if len(usable) == self.settings.references:
+                break
+        return list(usable.values())
+
+    def why_nothing(self, prompt: str) -> str:
+        closest = next(iter(self.search(prompt, 1)), None)
+        if closest is None:
+            return f"No caption shares a word with {prompt!r}."
+        return f"No photo passes the gate for {prompt!r}. {self.shortfall(closest)}"
+
+
+class BuildIndex(Task[Index]):
+    runs_on = "one_process"
+
+    def __init__(self, retriever: Retriever) -> None:
+        self.retriever, self.stage, self.space = retriever, retriever.stage, retriever.space()
+
+    def settings_key(self) -> list[str] | None:
+        return self.space
+
+    def compute(self, source: Sequence[Photo], out: Path) -> Index:
+        count = self.retriever.build(source, out) or len(source)
+        return {"captions": count, "space": self.space} if self.space else {"captions": count}

@@ -1,0 +1,50 @@
+"""The user's own 3D files."""
+
+from pathlib import Path
+
+from mvrag.common.errors import MVRAGError
+from mvrag.common.seeds import digest, file_digest
+from mvrag.config import Config
+from mvrag.rendering.model_files import MODEL_SUFFIXES, side_files
+from mvrag.sources.captions import name_caption, written_facts
+from mvrag.sources.files import list_files, scan, suffix_of
+from mvrag.sources.source import Source
+from mvrag.store import Cost, Item, Needs, Object, Size, Store, Survey, Work, Workspace
+from mvrag.store.records import Credited
+
+
+def model_names(folder: Path, all_names: list[str]) -> list[str]:
+    names = [name for name in all_names if suffix_of(name) in MODEL_SUFFIXES]
+    if not names:
+        raise MVRAGError(f"{folder} holds no 3D files. Add some ({', '.join(sorted(MODEL_SUFFIXES))}).")
+    return names
+
+
+class ObjectFolder(Source[Object]):
+    def __init__(self, config: Config, folder: Path) -> None:
+        self.config, self.folder, self.name = config, folder, folder.name
+
+    def needs(self, survey: Survey) -> Needs:
+        count = len(model_names(self.folder, list_files(self.folder, "objects")))
+        return Size(count), Work("objects", count, Cost(cpu=0.02), "object")
+
+    def load(self, store: Store) -> list[Item[Object]]:
+        return folder_objects(store.workspace, self.folder)
+
+
+def folder_objects(workspace: Workspace, folder: Path) -> list[Item[Object]]:
+    all_names = list_files(folder, "objects")
+    names = model_names(folder, all_names)
+    written = written_facts(folder, all_names, names)
+    root = workspace.location(folder)
+
+    def inspect(path: Path) -> tuple[str, list[Path]]:
+        sides = side_files(path)
+        inside = [side for side in sides if side.is_file() and side.resolve().is_relative_to(folder)]
+        return digest(path.suffix.lower(), file_digest(path), sorted(map(file_digest, inside))), sides
+
+    def described(name: str) -> Object:
+        caption = name_caption(folder, name, with_folder=False)
+        return {"caption": caption, **written.get(name, Credited()), "file": f"{root}/{name}", "root": root}
+
+    return [item.with_facts(described(item.id)) for item in scan(workspace, "objects", folder, names, inspect)]
