@@ -7,7 +7,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.config.loading import default_config_file, load_config
 from mvrag.config.schema import settings_tree

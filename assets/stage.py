@@ -10,7 +10,7 @@ from typing import Any
 import dagster as dg
 from PIL import Image
 
-from mvrag.common.errors import Failed
+from mvrag.common import Failed
 from mvrag.common.images import data_uri
 from mvrag.common.layout import VERSION
 from mvrag.config import Config

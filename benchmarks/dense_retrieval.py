@@ -12,8 +12,7 @@ import numpy as np
 from mvrag.retrieval.index import index_photos
 
 from benchmarks.retrieval_gate import ABSENT
-from mvrag.common.errors import MVRAGError
-from mvrag.common.text import concept_key
+from mvrag.common import MVRAGError, concept_key
 from mvrag.config import ComputeSettings, RetrievalSettings
 from mvrag.evaluation.intervals import bootstrap
 from mvrag.evaluation.scoring.retrieval import TOP, precision_at_5, read_distractors

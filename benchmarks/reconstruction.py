@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
+from mvrag.common import seed_for
 from mvrag.common.images import GREY, on_background, read_rgba
-from mvrag.common.seeds import seed_for
 from mvrag.config import ReconstructionSettings, RenderSettings
 from mvrag.reconstruction.builder import NOVEL_VIEWS, novel_cameras
 from mvrag.reconstruction.pictures import to_array, to_image

@@ -20,7 +20,7 @@ import psutil
 import typer
 from PIL import Image
 
-from mvrag.common.seeds import digest, seed_for
+from mvrag.common import digest, seed_for
 from mvrag.config import RenderSettings
 from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.demo.concepts import concept, write_object

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mvrag.common.errors import MVRAGError
+    from mvrag.common import MVRAGError
     from mvrag.common.images import load_image
     from mvrag.runs.launching import run
 

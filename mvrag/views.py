@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.common.images import read_rgba
 from mvrag_model.cameras import VIEW_COUNT, orbit_camera
 

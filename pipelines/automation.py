@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config.loading import default_config_file, load_config
 from mvrag.sources.watch import fingerprints
 

@@ -7,7 +7,7 @@ import dagster as dg
 from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.runs.instance import dagster_home
 from mvrag.store import Workspace
 

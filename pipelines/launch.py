@@ -6,7 +6,7 @@ from collections.abc import Sequence, Set
 
 import dagster as dg
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.runs.steps import Step
 from mvrag.store import Workspace

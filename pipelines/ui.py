@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import mvrag
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.runs.instance import LOOPBACK, REPORT_URL, dagster_home, report_url
 from mvrag.store import Workspace
 

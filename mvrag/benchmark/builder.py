@@ -10,10 +10,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from mvrag.benchmark.view_folders import folder_name, require_empty
-from mvrag.common.errors import MVRAGError
-from mvrag.common.text import concept_key
+from mvrag.common import MVRAGError, concept_key
 from mvrag.config import Config
-from mvrag.remote.llm import AskingTask
 from mvrag.sources.photos.captioning import caption_photos
 from mvrag.sources.photos.classes import by_concept
 from mvrag.sources.photos.commons import commons_photos
@@ -36,10 +34,6 @@ log = logging.getLogger(__name__)
 
 class Names(BaseModel):
     names: list[str]
-
-
-class _Propose(AskingTask):
-    stage, instructions, answer = "benchmark_names", INSTRUCTIONS, Names
 
 
 def _trained_names(store: Store) -> set[str]:
@@ -80,8 +74,9 @@ class Builder:
                 log.info("Left out %r: Commons has %d of the %d photos that it needs.", name, len(photos), MIN_PHOTOS)
 
     def propose(self, topic: str, count: int) -> None:
-        task = _Propose(judging_model(self.config.class_filter))
-        task.model.check_configured()
+        model = judging_model(self.config.class_filter)
+        model.check_configured()
+        task = model.task("benchmark_names", INSTRUCTIONS, Names)
         idle = 0
         while (before := len(self.found)) < count and idle < PATIENCE:
             question = {"topic": topic, "count": min(NAMES_PER_REQUEST, count), "taken": list(self.tried.values())}

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from mvrag.benchmark.files import DownloadDataset, GivenConcept, download_benchmark, read_benchmark
-from mvrag.common.errors import MVRAGError
-from mvrag.common.seeds import digest, fraction_for
-from mvrag.common.text import concept_key
+from mvrag.benchmark.files import DOWNLOADS, GivenConcept, download_benchmark, read_benchmark
+from mvrag.common import MVRAGError, concept_key, digest, fraction_for
 from mvrag.config import Config
 from mvrag.config.evaluation import OOD_EVAL
 from mvrag.sources.files import list_files
@@ -34,6 +32,7 @@ from mvrag.store import (
     rejection,
 )
 
+STAGE = "benchmark"
 MAX_SCORED_PHOTOS = 8
 MAX_POOL = 24
 
@@ -61,24 +60,14 @@ def scored_photos(benchmark: Manifest[Case]) -> list[Photo]:
     return [photo for case in benchmark.items for photo in case.facts["photos"]]
 
 
-class _Register(Task[Case]):
-    """Stores nothing but the fact that the case has been seen, so that a changed case counts as computed."""
-
-    stage = "benchmark"
-    runs_on = "one_process"
-
-    def compute(self, source: None, out: object) -> Case:
-        return {}
-
-
 def benchmark_needs(config: Config, survey: Survey) -> Needs:
     settings = config.benchmark
     count = settings.max_cases + settings.known_cases
     if settings.folder:
         count = len(set(map(posixpath.dirname, list_files(settings.folder, "benchmark"))))
     elif settings.dataset:
-        yield Work(DownloadDataset.stage, 1, Cost(download=1000, disk=1000, requests=2000))
-    yield from (Size(count), Work(_Register.stage, count, Cost(), "case"))
+        yield Work(DOWNLOADS, 1, Cost(download=1000, disk=1000, requests=2000))
+    yield from (Size(count), Work(STAGE, count, Cost(), "case"))
 
 
 def choose_cases(store: Store, config: Config, corpus: Manifest[Photo]) -> Manifest[Case]:
@@ -106,9 +95,9 @@ def choose_cases(store: Store, config: Config, corpus: Manifest[Photo]) -> Manif
         Job(name, [case["caption"], case["split"], [p["key"] for p in case["photos"]], case["true_views"]])
         for name, case in cases.items()
     )
-    rows = [
-        item.with_facts({**cases[item.id], "unrelated": unrelated(item.id)}) for item in store.map(_Register(), jobs)
-    ]
+    # Only the fact that a case has been seen is stored, so that a changed one counts as computed.
+    seen = store.map(Task(STAGE, lambda *_: Case()), jobs)
+    rows = [item.with_facts(cases[item.id] | {"unrelated": unrelated(item.id)}) for item in seen]
     return Manifest(rows + dropped, facts)
 
 

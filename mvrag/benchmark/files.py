@@ -6,16 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mvrag.benchmark.view_folders import import_views, prompt_of
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected, concept_key, file_digest, words_of
 from mvrag.common.images import IMAGE_SUFFIXES, load_image
-from mvrag.common.seeds import file_digest
-from mvrag.common.text import concept_key, words_of
 from mvrag.config import DownloadSettings
-from mvrag.remote.download import LIST_MEGABYTES, Downloader, DownloadTask, required
+from mvrag.remote.download import LIST_MEGABYTES, Downloader, required
+from mvrag.remote.network import NetworkTask
 from mvrag.sources.captions import name_caption, written_facts
 from mvrag.sources.files import list_files, scan, suffix_of
 from mvrag.sources.photos.folder import folder_photos
@@ -28,7 +28,7 @@ PROMPT_COLUMNS = ("prompt", "concept", "objectname", "object", "name", "class", 
 # Folders that hold a part of a data set, and name no concept.
 _PARTS = {"", "train", "test", "val", "validation", "eval", "data", "images", "imgs", "photos"}
 _DOWNLOADED = IMAGE_SUFFIXES | {".parquet", ".jsonl", ".csv", ".tsv", ".txt"}
-FILES = "files"
+DOWNLOADS, FILES = "benchmark_files", "files"
 
 
 @dataclass
@@ -39,32 +39,26 @@ class GivenConcept:
     true_views: str | None = None
 
 
-@dataclass
-class DownloadDataset(DownloadTask):
-    connections: int
-    stage = "benchmark_files"
-    resumes = True
+def _download(downloader: Downloader, connections: int, source: str, out: Path) -> Facts:
+    api = downloader.hub_file(source, "").replace("/datasets/", "/api/datasets/").partition("/resolve/")[0]
+    revision, names = downloader.fetch(api, out / "listing.json", 100, _listing)
+    wanted = [name for name in names if suffix_of(name) in _DOWNLOADED and _stays_inside(name)]
+    if not wanted:
+        raise MVRAGError(_no_layout(f"The data set {source}", names))
 
-    def compute(self, source: str, out: Path) -> Facts:
-        api = self.downloader.hub_file(source, "").replace("/datasets/", "/api/datasets/").partition("/resolve/")[0]
-        revision, names = self.downloader.fetch(api, out / "listing.json", 100, _listing)
-        wanted = [name for name in names if suffix_of(name) in _DOWNLOADED and _stays_inside(name)]
-        if not wanted:
-            raise MVRAGError(_no_layout(f"The data set {source}", names))
+    def fetch(name: str) -> None:
+        if not (target := out / FILES / name).exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft = temporary_name(out / "download").with_suffix(suffix_of(name))
+            downloader.fetch(downloader.hub_file(source, name), draft, LIST_MEGABYTES, _check_transfer)
+            draft.rename(target)
 
-        def fetch(name: str) -> None:
-            if not (target := out / FILES / name).exists():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                partial = temporary_name(out / "download").with_suffix(suffix_of(name))
-                self.downloader.fetch(self.downloader.hub_file(source, name), partial, LIST_MEGABYTES, _check_transfer)
-                partial.rename(target)
-
-        pool = ThreadPoolExecutor(self.connections)
-        try:
-            list(pool.map(fetch, wanted))
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return {"revision": revision}
+    pool = ThreadPoolExecutor(connections)
+    try:
+        list(pool.map(fetch, wanted))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return {"revision": revision}
 
 
 def _listing(path: Path) -> tuple[str, list[str]]:
@@ -89,7 +83,7 @@ def _stays_inside(name: str) -> bool:
 
 def download_benchmark(store: Store, settings: DownloadSettings, dataset: str) -> tuple[Path, str]:
     """The data set's folder, and its revision."""
-    task = DownloadDataset(Downloader(settings), store.compute.connections)
+    task = NetworkTask(DOWNLOADS, partial(_download, Downloader(settings), store.compute.connections), resumes=True)
     try:
         [item] = required(store.map(task, [Job(dataset, dataset, dataset)]))
     except MVRAGError as error:
@@ -168,24 +162,20 @@ def _concept_folder(name: str) -> str:
     return within
 
 
-class _Unpack(Task):
-    stage = "benchmark_photos"
-    runs_on = "one_process"
-
-    def compute(self, source: Path, out: Path) -> Facts:
-        photos = []
-        for index, (row, prompt, caption, content) in enumerate(_parquet_photos(source)):
-            photo: Facts = {"id": f"row {row + 1}, photo {index + 1}", "prompt": prompt, "caption": caption}
-            try:
-                if not concept_key(prompt):
-                    raise Rejected("It has no prompt.")
-                load_image(content, at_least=32)
-            except Rejected as error:
-                photos.append(photo | {"problem": str(error)})
-                continue
-            (out / f"{index}.photo").write_bytes(content)
-            photos.append(photo | {"name": f"{index}.photo", "key": file_digest(out / f"{index}.photo")})
-        return {"photos": photos}
+def _unpack(source: Path, out: Path) -> Facts:
+    photos = []
+    for index, (row, prompt, caption, content) in enumerate(_parquet_photos(source)):
+        photo: Facts = {"id": f"row {row + 1}, photo {index + 1}", "prompt": prompt, "caption": caption}
+        try:
+            if not concept_key(prompt):
+                raise Rejected("It has no prompt.")
+            load_image(content, at_least=32)
+        except Rejected as error:
+            photos.append(photo | {"problem": str(error)})
+            continue
+        (out / f"{index}.photo").write_bytes(content)
+        photos.append(photo | {"name": f"{index}.photo", "key": file_digest(out / f"{index}.photo")})
+    return {"photos": photos}
 
 
 def _contents(cell: Any) -> Iterator[bytes]:
@@ -232,7 +222,8 @@ def _parquet_photos(path: Path) -> Iterator[tuple[int, str, str, bytes]]:
 def _packed_photos(store: Store, folder: Path, tables: list[str]) -> list[Item[Photo]]:
     files = scan(store.workspace, "benchmark", folder, tables, lambda path: (file_digest(path), []))
     rows = [file for file in files if not file.usable]
-    for table in store.map(_Unpack(), (Job(file.id, file.key, folder / file.id) for file in files if file.usable)):
+    jobs = (Job(file.id, file.key, folder / file.id) for file in files if file.usable)
+    for table in store.map(Task("benchmark_photos", _unpack), jobs):
         if not table.usable:
             rows.append(table)
         for photo in table.facts.get("photos", []):

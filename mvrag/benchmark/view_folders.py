@@ -5,15 +5,13 @@ import posixpath
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected, concept_key, digest, file_digest, words_of
 from mvrag.common.images import IMAGE_SUFFIXES, load_image, read_rgba
-from mvrag.common.seeds import digest, file_digest
-from mvrag.common.text import concept_key, words_of
 from mvrag.sources.files import list_files, suffix_of
 from mvrag.store import Case, Facts, Item, Job, Manifest, Result, Store, Task, rejection
 from mvrag.views import CAMERAS_FILE, Camera, read_cameras, view_path, write_views
@@ -70,42 +68,31 @@ def _split(sheet: Image.Image, name: str) -> list[Image.Image]:
     raise Rejected(f"{name} is {sheet.width}×{sheet.height}, which is not four squares in a row, column or 2×2 grid.")
 
 
-@dataclass
-class _Import(Task):
-    elevation: float
-    stage = "imported_views"
-    runs_on = "one_process"
-
-    def settings_key(self) -> float:
-        return self.elevation
-
-    def compute(self, source: Path, out: Path) -> Facts:
-        files = [file for file in _files(source) if file.name != CAMERAS_FILE]
-        if source.is_file():
-            views = _split(_read(source), source.name)
-        elif len(files) == VIEW_COUNT:
-            views = [_read(file) for file in files]
-        else:
-            raise Rejected(
-                f"{source.name} has {len(files)} pictures. Keep four, or name four view_0.png to view_3.png."
-            )
-        if len({side for view in views for side in view.size}) > 1:
-            sizes = ", ".join(f"{view.width}×{view.height}" for view in views)
-            raise Rejected(f"The views of {source.name} are {sizes}. Give four squares of one size.")
-        cameras, front = [Camera(self.elevation, azimuth, DISTANCE, FOV) for azimuth in orthogonal_azimuths(0)], 0.0
-        if (source / CAMERAS_FILE).is_file():
-            try:
-                cameras, front = read_cameras(source)
-            except MVRAGError as error:
-                raise Rejected(str(error)) from error
-        write_views(out, views, cameras[:VIEW_COUNT], front)
-        return {}
+def _import(elevation: float, source: Path, out: Path) -> Facts:
+    files = [file for file in _files(source) if file.name != CAMERAS_FILE]
+    if source.is_file():
+        views = _split(_read(source), source.name)
+    elif len(files) == VIEW_COUNT:
+        views = [_read(file) for file in files]
+    else:
+        raise Rejected(f"{source.name} has {len(files)} pictures. Keep four, or name four view_0.png to view_3.png.")
+    if len({side for view in views for side in view.size}) > 1:
+        sizes = ", ".join(f"{view.width}×{view.height}" for view in views)
+        raise Rejected(f"The views of {source.name} are {sizes}. Give four squares of one size.")
+    cameras, front = [Camera(elevation, azimuth, DISTANCE, FOV) for azimuth in orthogonal_azimuths(0)], 0.0
+    if (source / CAMERAS_FILE).is_file():
+        try:
+            cameras, front = read_cameras(source)
+        except MVRAGError as error:
+            raise Rejected(str(error)) from error
+    write_views(out, views, cameras[:VIEW_COUNT], front)
+    return {}
 
 
 def import_views(store: Store, paths: Mapping[str, Path], elevation: float) -> list[Item]:
     """A stored view folder for each path, under the given id."""
     jobs = (Job(name, [path.is_file(), *map(file_digest, _files(path))], path) for name, path in paths.items())
-    return store.map(_Import(elevation), jobs)
+    return store.map(Task("imported_views", partial(_import, elevation), elevation), jobs)
 
 
 def method_name(folder: Path) -> str:

@@ -12,7 +12,7 @@ from types import FrameType
 import typer
 
 from mvrag.cli import data, evaluate, generate, pipeline, tools, upkeep
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag_model.tuning import tuned_process
 
 app = typer.Typer(

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Typer
 
 from mvrag.cli.options import AsJson, Workdir, command
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 
 commands = Typer()
 

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from mvrag.cli.options import Count, Given, MinCoverage, Photos, command, open_workspace
 from mvrag.cli.tools import open_library
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 
 commands = Typer()
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from mvrag.cli.options import AsJson, Given, Workdir, command, open_workspace
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 
 commands = Typer()
 

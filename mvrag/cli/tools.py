@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from mvrag.cli.options import AsJson, Count, Given, MinCoverage, Photos, Workdir, command, open_workspace
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 
 if TYPE_CHECKING:
     from mvrag.config import Config

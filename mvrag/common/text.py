@@ -6,8 +6,6 @@ import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
-import charset_normalizer
-
 from mvrag.common.errors import MVRAGError
 
 
@@ -16,6 +14,8 @@ def read_text(path: Path) -> str:
     # The guesser would read a short UTF-8 text such as "°C" as Windows-1252.
     with suppress(UnicodeDecodeError):
         return content.decode(json.detect_encoding(content))
+    import charset_normalizer
+
     best = charset_normalizer.from_bytes(content, threshold=1.0, cp_isolation=["cp1252"]).best()
     if best is None:
         raise MVRAGError(f"{path} is not text. Save it as UTF-8.")

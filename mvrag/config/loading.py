@@ -11,8 +11,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.text import read_text
+from mvrag.common import MVRAGError, read_text
 from mvrag.config import Config
 from mvrag.config.schema import Setting, settings_tree
 

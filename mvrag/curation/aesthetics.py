@@ -13,6 +13,7 @@ from mvrag.store import Cost, Job, Manifest, Needs, Render, Size, Store, Survey,
 from mvrag.store.records import RatedRender
 from mvrag.views import four_views
 
+STAGE = "aesthetic_scores"
 # Larger renders are scored at this size, so that one threshold serves every profile.
 SCORED_SIZE = 64
 # Light and shade alone make one part of a surface up to about this many times as bright as another, in sRGB.
@@ -79,24 +80,20 @@ def _consistency(colours: list[np.ndarray]) -> float:
     return float(np.mean([np.sqrt(a * b).sum() for a, b in itertools.combinations(histograms, 2)]))
 
 
-class _Rate(Task[RatedRender]):
-    stage = "aesthetic_scores"
-    version = 2
-    inputs_per_process = 300
-
-    def compute(self, source: str, out: Path) -> RatedRender:
-        return aesthetic_scores(four_views(Path(source)))
+def _rate(source: str, out: Path) -> RatedRender:
+    return aesthetic_scores(four_views(Path(source)))
 
 
 def aesthetic_needs(config: Config, survey: Survey) -> Needs:
     count = survey.size("objects").rows
     kept = math.ceil(count * (config.aesthetic.keep_share or 1))
-    return Size(kept), Work(_Rate.stage, count, Cost(disk=0.012, cpu=0.02), "object")
+    return Size(kept), Work(STAGE, count, Cost(disk=0.012, cpu=0.02), "object")
 
 
 def rate_renders(store: Store, config: Config, renders: Manifest[Render]) -> Manifest[RatedRender]:
     settings, rendered = config.aesthetic, renders.items
-    scored = store.map(_Rate(), (Job(item.id, item.key, f"{store.workspace.store}/{item.key}") for item in rendered))
+    task = Task(STAGE, _rate, version=2, per_process=300)
+    scored = store.map(task, (Job(item.id, item.key, f"{store.workspace.store}/{item.key}") for item in rendered))
     threshold = settings.min_score
     if settings.keep_share:
         scores = [item.facts["score"] for item in scored]

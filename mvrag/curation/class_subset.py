@@ -1,39 +1,28 @@
 """Keeps the classes whose photos show one kind of object, since 2D mode predicts each from the others."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from mvrag.common.seeds import digest
-from mvrag.common.text import shown_name
+from mvrag.common import digest, shown_name
 from mvrag.config import ClassFilterSettings, Config
 from mvrag.models.encoders import DINOv2
 from mvrag.remote.llm import llm_credential
 from mvrag.sources.photos.classes import by_concept, too_small
 from mvrag.sources.photos.files import open_photo
-from mvrag.sources.photos.llm_judge import Judge, choose_judge, judge_names
+from mvrag.sources.photos.llm_judge import VERDICTS, choose_judge, judge_names
 from mvrag.store import Choice, Cost, Facts, Item, Job, Manifest, Model, Needs, Photo, Store, Survey, Task, Work
 
+STAGE = "class_coherence"
 # Twice what half precision can move a cosine.
 ROUGH_MARGIN = 0.01
 
 
-@dataclass
-class _Coherence(Task):
-    encoder: DINOv2
-    root: Path
-    stage = "class_coherence"
-    runs_on = "one_process"
-
-    def settings_key(self) -> Any:
-        return self.encoder.revision() if self.encoder.rough else [self.encoder.revision(), "float32"]
-
-    def compute(self, source: list[Photo], out: Path) -> Facts:
-        vectors = self.encoder.images([open_photo(self.root, photo, 256) for photo in source])
-        count = len(vectors)
-        coherence = float(((vectors @ vectors.T).sum() - count) / (count * (count - 1)))
-        return {"coherence": coherence, "rough": self.encoder.rough}
+def _coherence(encoder: DINOv2, root: Path, source: list[Photo], out: Path) -> Facts:
+    vectors = encoder.images([open_photo(root, photo, 256) for photo in source])
+    count = len(vectors)
+    coherence = float(((vectors @ vectors.T).sum() - count) / (count * (count - 1)))
+    return {"coherence": coherence, "rough": encoder.rough}
 
 
 def subset_needs(config: Config, survey: Survey) -> Needs:
@@ -43,7 +32,7 @@ def subset_needs(config: Config, survey: Survey) -> Needs:
         yield llm_credential("the LLM filter", "class_filter.judge=embedding")
     if judge == "embedding":
         yield Model("class_filter.embedding_model", settings.embedding_model)
-    stage = Judge.stage if judge == "llm" else _Coherence.stage
+    stage = VERDICTS if judge == "llm" else STAGE
     yield Work(stage, survey.size("image_classes").groups, Cost(serial=0.2 if judge != "none" else 0), "class")
 
 
@@ -67,7 +56,9 @@ def _judge_coherence(store: Store, settings: ClassFilterSettings, classes: dict[
     def measure(names: Iterable[str], rough: bool) -> dict[str, Item]:
         samples = {name: classes[name][: settings.judged_photos] for name in names}
         jobs = (Job(name, [p.key for p in photos], [p.facts for p in photos]) for name, photos in samples.items())
-        task = _Coherence(DINOv2(settings.embedding_model, rough), store.workspace.root)
+        encoder = DINOv2(settings.embedding_model, rough)
+        key = encoder.revision() if rough else [encoder.revision(), "float32"]
+        task = Task(STAGE, partial(_coherence, encoder, store.workspace.root), key)
         return {item.id: item for item in store.map(task, jobs)}
 
     rows, least = measure(classes, rough=True), settings.min_coherence

@@ -1,48 +1,40 @@
 """One training sample of 3D mode for each object: four targets, and four simulated retrievals."""
 
 import shutil
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from mvrag.common import seed_for
 from mvrag.common.images import on_background, read_rgba
-from mvrag.common.seeds import seed_for
 from mvrag.config import AugmentSettings, Config
 from mvrag.curation.augment import augment, random_grey
 from mvrag.curation.variations import variation_needs, vary_renders
-from mvrag.store import Cost, Facts, Job, Manifest, Needs, Store, Survey, Task, Work
+from mvrag.store import Cost, Job, Manifest, Needs, Store, Survey, Task, Work
 from mvrag.store.records import RatedRender, SimulatedRetrieval
 from mvrag.views import read_cameras, view_path
 from mvrag_model.cameras import VIEW_COUNT
 
+STAGE = "retrieval_views"
 TARGETS = [f"target_{index}.png" for index in range(VIEW_COUNT)]
 REFERENCES = [f"reference_{index}.jpg" for index in range(4)]
 
 
-@dataclass
-class _Simulate(Task[SimulatedRetrieval]):
-    settings: AugmentSettings
-    stage = "retrieval_views"
-    inputs_per_process = 100
-
-    def settings_key(self) -> Facts:
-        return self.settings.model_dump()
-
-    def compute(self, source: tuple[str, int, list[str]], out: Path) -> SimulatedRetrieval:
-        folder, rng, variations = Path(source[0]), np.random.default_rng(source[1]), source[2]
-        cameras, front = read_cameras(folder)
-        views = [read_rgba(view_path(folder, index)) for index in range(len(cameras))]
-        grey = random_grey(rng, *self.settings.grey)
-        for name, view in zip(TARGETS, views, strict=False):
-            on_background(view, grey).save(out / name, compress_level=1)
-        unposed = views[VIEW_COUNT:] or views
-        augmented = len(REFERENCES) - len(variations)
-        for name, variation in zip(REFERENCES[augmented:], variations, strict=True):
-            shutil.copyfile(variation, out / name)
-        for index, name in enumerate(REFERENCES[:augmented]):
-            augment(unposed[index % len(unposed)], self.settings, rng).save(out / name, quality=92, subsampling=0)
-        return {"elevation": cameras[0].elevation, "azimuth_from_front": cameras[0].azimuth - front}
+def _simulate(settings: AugmentSettings, source: tuple[str, int, list[str]], out: Path) -> SimulatedRetrieval:
+    folder, rng, variations = Path(source[0]), np.random.default_rng(source[1]), source[2]
+    cameras, front = read_cameras(folder)
+    views = [read_rgba(view_path(folder, index)) for index in range(len(cameras))]
+    grey = random_grey(rng, *settings.grey)
+    for name, view in zip(TARGETS, views, strict=False):
+        on_background(view, grey).save(out / name, compress_level=1)
+    unposed = views[VIEW_COUNT:] or views
+    augmented = len(REFERENCES) - len(variations)
+    for name, variation in zip(REFERENCES[augmented:], variations, strict=True):
+        shutil.copyfile(variation, out / name)
+    for index, name in enumerate(REFERENCES[:augmented]):
+        augment(unposed[index % len(unposed)], settings, rng).save(out / name, quality=92, subsampling=0)
+    return {"elevation": cameras[0].elevation, "azimuth_from_front": cameras[0].azimuth - front}
 
 
 def sample_megabytes(config: Config) -> float:
@@ -53,7 +45,7 @@ def simulation_needs(config: Config, survey: Survey) -> Needs:
     count = survey.size("aesthetic_subset").rows
     if config.variations_per_object:
         yield from variation_needs(config.variations, count)
-    yield Work(_Simulate.stage, count, Cost(disk=sample_megabytes(config), cpu=0.05), "object")
+    yield Work(STAGE, count, Cost(disk=sample_megabytes(config), cpu=0.05), "object")
 
 
 def simulate_retrievals(
@@ -68,7 +60,9 @@ def simulate_retrievals(
         Job(item.id, [render, seed, *drawn_with], (f"{store.workspace.store}/{render}", seed, files))
         for item, (render, seed), files in zip(kept, renders, variations, strict=True)
     )
-    made = store.map(_Simulate(config.augment), jobs)
+    made = store.map(
+        Task(STAGE, partial(_simulate, config.augment), config.augment.model_dump(), per_process=100), jobs
+    )
     return Manifest(
         [
             item.with_facts({"caption": source.facts["caption"], "content": source.facts["content"]})

@@ -6,15 +6,14 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
 
 from mvrag.benchmark.cases import HeldOut
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError, digest, seed_for
 from mvrag.common.images import is_plain_jpeg
-from mvrag.common.seeds import digest, seed_for
 from mvrag.config import Config
 from mvrag.curation.retrieval_views import REFERENCES, TARGETS, sample_megabytes
 from mvrag.sources.archives import read_span
@@ -24,7 +23,7 @@ from mvrag.store import Case, Cost, Facts, Item, Job, Manifest, Needs, Photo, St
 from mvrag.store.records import SimulatedRetrieval
 from mvrag_model.cameras import orthogonal_cameras
 
-SHARD = "shard.tar"
+OBJECTS, CLASSES, SHARD = "multiview_shards", "class_shards", "shard.tar"
 CONTENTS = "contents.json"
 """[concept, content digest] of each sample in the shard, for the leakage check."""
 OBJECTS_PER_SHARD = 1000
@@ -40,31 +39,20 @@ def _write_shard(out: Path, samples: Iterable[Facts], contents: list[tuple[str, 
     return {"samples": len(contents)}
 
 
-@dataclass
-class _PackObjects(Task):
-    store: Path
-    front_azimuth: float
-    stage = "multiview_shards"
-    inputs_per_process = 4
-
-    def settings_key(self) -> float:
-        return self.front_azimuth
-
-    def compute(self, source: list[Item[SimulatedRetrieval]], out: Path) -> Facts:
-        contents = [(item.facts["caption"], item.facts["content"]) for item in source]
-        return _write_shard(out, map(self._sample, source), contents)
-
-    def _sample(self, item: Item[SimulatedRetrieval]) -> Facts:
-        cameras = orthogonal_cameras(item.facts["elevation"], item.facts["azimuth_from_front"] + self.front_azimuth)
+def _pack_objects(store: Path, front: float, objects: list[Item[SimulatedRetrieval]], out: Path) -> Facts:
+    def sample(item: Item[SimulatedRetrieval]) -> Facts:
+        cameras = orthogonal_cameras(item.facts["elevation"], item.facts["azimuth_from_front"] + front)
         record = {"id": item.id, "caption": item.facts["caption"], "cameras": cameras.tolist()}
-        pictures = {name: (self.store / item.key / name).read_bytes() for name in TARGETS + REFERENCES}
+        pictures = {name: (store / item.key / name).read_bytes() for name in TARGETS + REFERENCES}
         return {"__key__": digest(item.id), "json": record, **pictures}
+
+    return _write_shard(out, map(sample, objects), [(item.facts["caption"], item.facts["content"]) for item in objects])
 
 
 def multiview_needs(config: Config, survey: Survey) -> Needs:
     objects = survey.size("aesthetic_subset").rows
     count = max(1, math.ceil(objects / OBJECTS_PER_SHARD))
-    return [Work(_PackObjects.stage, count, Cost(disk=sample_megabytes(config), cpu=0.002).times(objects / count))]
+    return [Work(OBJECTS, count, Cost(disk=sample_megabytes(config), cpu=0.002).times(objects / count))]
 
 
 def pack_objects(
@@ -83,45 +71,38 @@ def pack_objects(
         Job(f"shard {index}", [[item.id, item.key, item.facts["caption"]] for item in items], items)
         for index, items in sorted(buckets.items())
     ]
-    rows = store.map(_PackObjects(store.workspace.store, config.base_model.front_azimuth), jobs)
+    front = config.base_model.front_azimuth
+    rows = store.map(Task(OBJECTS, partial(_pack_objects, store.workspace.store, front), front, per_process=4), jobs)
     return Manifest(rows, {"samples": len(objects), "held_out": len(retrieval_views.items) - len(objects)})
 
 
-@dataclass
-class _PackClass(Task):
-    root: Path
-    size: int
-    stage = "class_shards"
+def _jpeg(root: Path, size: int, photo: Photo) -> bytes:
+    # Most of ImageNet needs no change, and a second encoding would only cost time and quality.
+    with suppress(OSError):
+        if is_plain_jpeg(content := read_span(root / photo["file"], photo.get("span")), size):
+            return content
+    image = open_photo(root, photo, size)
+    if (shrink := size / min(image.size)) < 1:
+        image = image.resize((round(image.width * shrink), round(image.height * shrink)), Image.Resampling.BICUBIC)
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=92)
+    return encoded.getvalue()
 
-    def settings_key(self) -> int:
-        return self.size
 
-    def compute(self, source: tuple[str, list[Item[Photo]]], out: Path) -> Facts:
-        name, photos = source
-        contents = [(name, photo.key) for photo in photos]
-        return _write_shard(out, (self._sample(name, photo) for photo in photos), contents)
+def _pack_class(root: Path, size: int, source: tuple[str, list[Item[Photo]]], out: Path) -> Facts:
+    name, photos = source
 
-    def _sample(self, name: str, photo: Item[Photo]) -> Facts:
+    def sample(photo: Item[Photo]) -> Facts:
         record = {"id": photo.key, "caption": photo.facts["caption"], "class": name}
-        return {"__key__": digest(name, photo.key), "json": record, "jpg": self._jpeg(photo.facts)}
+        return {"__key__": digest(name, photo.key), "json": record, "jpg": _jpeg(root, size, photo.facts)}
 
-    def _jpeg(self, photo: Photo) -> bytes:
-        # Most of ImageNet needs no change, and a second encoding would only cost time and quality.
-        with suppress(OSError):
-            if is_plain_jpeg(content := read_span(self.root / photo["file"], photo.get("span")), self.size):
-                return content
-        image = open_photo(self.root, photo, self.size)
-        if (shrink := self.size / min(image.size)) < 1:
-            image = image.resize((round(image.width * shrink), round(image.height * shrink)), Image.Resampling.BICUBIC)
-        encoded = io.BytesIO()
-        image.save(encoded, "JPEG", quality=92)
-        return encoded.getvalue()
+    return _write_shard(out, map(sample, photos), [(name, photo.key) for photo in photos])
 
 
 def class_shard_needs(config: Config, survey: Survey) -> Needs:
     photos, classes = survey.size("image_classes")
     photo = Cost(disk=0.4e-6 * config.class_filter.photo_size**2, cpu=0.01)
-    return [Work(_PackClass.stage, classes, photo.times(photos / max(1, classes)), "class")]
+    return [Work(CLASSES, classes, photo.times(photos / max(1, classes)), "class")]
 
 
 def pack_classes(
@@ -134,6 +115,7 @@ def pack_classes(
         photos = [p for p in classes.get(kept.id, []) if not held_out.has(p.facts["concept"], p.key)]
         if len(photos) >= 2:
             jobs.append(Job(kept.id, [kept.id, [[p.key, p.facts["caption"]] for p in photos]], (kept.id, photos)))
-    rows = store.map(_PackClass(store.workspace.root, config.class_filter.photo_size), jobs)
+    size = config.class_filter.photo_size
+    rows = store.map(Task(CLASSES, partial(_pack_class, store.workspace.root, size), size, per_process=64), jobs)
     samples = sum(row.facts["samples"] for row in rows if row.usable)
     return Manifest(rows, {"samples": samples, "held_out": len(class_subset.items) - len(jobs)})

@@ -11,9 +11,8 @@ import numpy as np
 from PIL import Image
 
 import mvrag_model
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError, seed_for
 from mvrag.common.images import WHITE, on_background, read_rgba
-from mvrag.common.seeds import seed_for
 from mvrag.config import VariationSettings
 from mvrag.store import Cost, Job, Model, Needs, Store, Work
 from mvrag.store.chunks import ChunkTask, map_in_chunks
@@ -57,9 +56,6 @@ class _Vary(ChunkTask):
         pipeline.vae.enable_slicing()
         pipeline.set_progress_bar_config(disable=True)
         return pipeline.to(device)
-
-    def close(self) -> None:
-        vars(self).pop("pipeline", None)
 
     def compute_chunk(self, sources: list[tuple[str, int]], out: Path) -> None:
         import torch

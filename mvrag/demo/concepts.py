@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.seeds import seed_for
+from mvrag.common import MVRAGError, seed_for
 from mvrag.demo.families import FAMILIES
 from mvrag.demo.shapes import SECTORS, Paint
 

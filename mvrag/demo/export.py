@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.store import Workspace
 from mvrag.store.workspace import model_source
 from mvrag_model import MVRAGPipeline

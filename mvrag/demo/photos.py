@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mvrag.common.seeds import seed_for
+from mvrag.common import seed_for
 from mvrag.config import RenderSettings
 from mvrag.demo.backgrounds import clutter
 from mvrag.demo.concepts import Concept, write_object

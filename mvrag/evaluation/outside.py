@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from mvrag.benchmark.view_folders import folder_name, require_empty
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import load_image
 from mvrag.config import Config
 from mvrag.evaluation.methods.comparison import Comparison

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 import mvrag_model
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.common.images import GREY, on_background, read_rgba
 from mvrag.config import Config
 from mvrag.config.reconstruction import SegmentationSettings
@@ -90,31 +90,22 @@ def segmentation_key(settings: SegmentationSettings) -> list[Any]:
     return [*map(mvrag_model.model_revision, (settings.detector, settings.segmenter)), settings.threshold]
 
 
-@dataclass
-class _CutOut(Task):
-    settings: SegmentationSettings
-    stage = "photo_cutouts"
-    runs_on = "one_process"
+def segmenter_for(settings: SegmentationSettings) -> Any:
+    from mvrag.reconstruction.segmentation import Segmenter
 
-    def settings_key(self) -> list[Any]:
-        return segmentation_key(self.settings)
-
-    @cached_property
-    def segmenter(self) -> Any:
-        from mvrag.reconstruction.segmentation import Segmenter
-
-        return Segmenter(self.settings)
-
-    def compute(self, source: tuple[Picture, str], out: Path) -> Facts:
-        photo, subject = source
-        centred(self.segmenter.segment(photo.open(), subject), CUTOUT_FILL).save(out / CUTOUT)
-        return {}
+    return Segmenter(settings)
 
 
 def cut_out(store: Store, settings: SegmentationSettings, photos: Sequence[tuple[Picture, str]]) -> list[Picture]:
     """Each photo's subject, centred on grey. A photo in which it is not found stays whole."""
+    segmenter = cache(partial(segmenter_for, settings))
+
+    def compute(source: tuple[Picture, str], out: Path) -> Facts:
+        centred(segmenter().segment(source[0].open(), source[1]), CUTOUT_FILL).save(out / CUTOUT)
+        return {}
+
     jobs = (Job(subject, [photo.key, subject], (photo, subject)) for photo, subject in photos)
-    items = store.map(_CutOut(settings), jobs)
+    items = store.map(Task("photo_cutouts", compute, segmentation_key(settings)), jobs)
     if failed := next((item for item in items if item.state == "failed"), None):
         raise MVRAGError(f"{failed.reason} Or score against whole photos: evaluation.segment_photos=false.")
     return [

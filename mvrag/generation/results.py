@@ -13,10 +13,9 @@ from typing import Self
 from pydantic import ValidationError
 
 import mvrag_model
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected, fold
 from mvrag.common.images import contact_sheet, load_image
 from mvrag.common.layout import VERSION
-from mvrag.common.text import fold
 from mvrag.config import ReconstructionSettings
 from mvrag.generation.sampling import Generation, generate_views, load_pipeline
 from mvrag.sources.photos.files import photo_path

@@ -10,40 +10,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mvrag.common.errors import Failed, MVRAGError
-from mvrag.common.seeds import digest, file_digest
+from mvrag.common import Failed, MVRAGError, digest, file_digest
 from mvrag.config import Config
 from mvrag.models.encoders import Encoder
-from mvrag.remote.download import Downloader, DownloadTask
-from mvrag.store import Facts, Job, Store, Task
+from mvrag.remote.download import Downloader
+from mvrag.remote.network import NetworkTask
+from mvrag.store import Facts, Store, Task
 from mvrag.store.workspace import atomic_text
 
 Loaded = TypeVar("Loaded")
 WEIGHTS, MAX_MEGABYTES = "weights.pth", 1000
 log = logging.getLogger(__name__)
-
-
-class _Loads(Task):
-    """Remembers that these weights loaded, so that later runs need not import torch to know it."""
-
-    stage = "loaded_models"
-    runs_on = "one_process"
-
-    def compute(self, source: Callable[[], object], out: Path) -> Facts:
-        source()
-        return {}
-
-
-class _Download(DownloadTask):
-    stage = "metric_weights"
-
-    def compute(self, source: str, out: Path) -> Facts:
-        self.downloader.fetch(source, out / WEIGHTS, MAX_MEGABYTES, lambda file: None)
-        # PyTorch's convention: the file's name ends in the start of its SHA-256.
-        expected = re.search(r"-([0-9a-f]{8,32})\.pth$", source)
-        if expected and not file_digest(out / WEIGHTS).startswith(expected[1]):
-            raise Failed(f"{source} sent a file with another checksum than its name gives.")
-        return {}
 
 
 @dataclass
@@ -76,29 +53,35 @@ class Availability:
         return loaded
 
     def confirm(self, revision: Any, load: Callable[[], object]) -> None:
-        """Calls `load` once for each revision, and raises if it fails."""
-        self._one(_Loads(), Job("model", revision, load))
+        """Raises unless the weights load. That is stored, so that later runs need not import torch to know it."""
+
+        def compute(*_: object) -> Facts:
+            load()
+            return {}
+
+        self.store.one(Task("loaded_models", compute), revision)
 
     def confirmed(self, encoder: Encoder) -> Encoder:
         self.confirm([encoder.name, encoder.revision()], copy(encoder).load)
         return encoder
 
     def weights_file(self, source: str) -> Path:
-        if _is_address(source):
-            return self._one(_Download(Downloader(self.config.download)), Job(source, source, source)) / WEIGHTS
+        if source.startswith(("http://", "https://")):
+            return (
+                self.store.folder(self.store.one(NetworkTask("metric_weights", self._download), source, source))
+                / WEIGHTS
+            )
         if not (path := Path(source).expanduser().resolve()).is_file():
             raise MVRAGError(f"{source} is not a file. Give the path or the address of the weights.")
         return path
 
-    def _one(self, task: Task, job: Job) -> Path:
-        [item] = self.store.map(task, [job])
-        if not item.usable:
-            raise MVRAGError(item.reason)
-        return self.store.folder(item)
-
-
-def _is_address(source: str) -> bool:
-    return source.startswith(("http://", "https://"))
+    def _download(self, source: str, out: Path) -> Facts:
+        Downloader(self.config.download).fetch(source, out / WEIGHTS, MAX_MEGABYTES, lambda file: None)
+        # PyTorch's convention: the file's name ends in the start of its SHA-256.
+        expected = re.search(r"-([0-9a-f]{8,32})\.pth$", source)
+        if expected and not file_digest(out / WEIGHTS).startswith(expected[1]):
+            raise Failed(f"{source} sent a file with another checksum than its name gives.")
+        return {}
 
 
 def _is_remote(source: object) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 import mvrag_model
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config.retrieval import CLIP_MODEL, SIGLIP_MODEL
 
 BATCH_SIZE = 64

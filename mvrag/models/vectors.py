@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected
 from mvrag.store.chunks import ChunkTask, Slot
 
 VECTORS = "vectors.npy"
@@ -21,12 +21,9 @@ class Embed(ChunkTask):
     """Its sources are all texts, or all pictures."""
 
     encoder: Any
-    space: list[str]
+    key: list[str]
     stage = "embeddings"
     chunk_size = 128
-
-    def settings_key(self) -> list[str]:
-        return self.space
 
     def open(self, picture: Any) -> Image.Image | None:
         """None leaves the picture a row of zeros."""

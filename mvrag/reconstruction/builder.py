@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 from trimesh import Trimesh
 
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected
 from mvrag.config import ReconstructionSettings
 from mvrag.reconstruction.fusion import gaussians_of, surface_of
 from mvrag.reconstruction.gaussians import Y_UP_TO_Z_UP, Gaussians, write_ply

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import softmax
 
-from mvrag.common.errors import Rejected
+from mvrag.common import Rejected
 from mvrag.reconstruction.outlines import aligned, hull, outline_distance
 from mvrag.reconstruction.painting import bleed
 from mvrag.reconstruction.pictures import View, depths, half_width, pixel_indices

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from mvrag.common.errors import Rejected
+from mvrag.common import Rejected
 from mvrag.reconstruction.gaussians import Gaussians
 from mvrag.reconstruction.pictures import View, depths, half_width
 from mvrag.reconstruction.splatting import render

@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.common.images import WHITE, on_background
 from mvrag.reconstruction.gaussians import Y_UP_TO_Z_UP, Gaussians
 from mvrag.reconstruction.lgm_network import LGM, LGMConfig

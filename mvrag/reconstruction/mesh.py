@@ -10,7 +10,7 @@ import xatlas
 from PIL import Image, ImageDraw
 from scipy.spatial.transform import Rotation
 
-from mvrag.common.errors import Rejected
+from mvrag.common import Rejected
 from mvrag.reconstruction.painting import Painter, nearest_set
 from mvrag.reconstruction.pictures import to_image
 from mvrag.reconstruction.volume import Surface, unit

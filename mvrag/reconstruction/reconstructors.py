@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from mvrag.common.errors import Failed
+from mvrag.common import Failed
 from mvrag.config import ReconstructionSettings
 from mvrag.config.reconstruction import PUBLISHED_LGM
 from mvrag.store import Cost, Model

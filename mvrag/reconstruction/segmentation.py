@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor, SamModel
 
-from mvrag.common.errors import Failed, Rejected
+from mvrag.common import Failed, Rejected
 from mvrag.config.reconstruction import SegmentationSettings
 
 

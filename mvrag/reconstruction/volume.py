@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import marching_cubes
 
-from mvrag.common.errors import Rejected
+from mvrag.common import Rejected
 
 SEARCH_RESOLUTION = 40
 NO_SOLID = "its views have no solid shape in common"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mvrag.common.errors import Failed, MVRAGError
+from mvrag.common import Failed, MVRAGError
 from mvrag_model.sources import fetch
 
 # The repository's other files predate a fix to the rotations.

@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
-from mvrag.common.errors import Failed, MVRAGError, Rejected
+from mvrag.common import Failed, MVRAGError, Rejected
 from mvrag.common.layout import VERSION
 from mvrag.config import DownloadSettings
-from mvrag.remote.network import Breaker, NetworkTask, sleep, wait_for
+from mvrag.remote.network import Breaker, sleep, wait_for
 from mvrag.store import Item
-from mvrag.store.manifest import Record
 
 Content = TypeVar("Content")
 MEGABYTE = 10**6
@@ -173,13 +172,6 @@ def _checked(path: Path, read: Callable[[Path], Content]) -> Content:
         if isinstance(error, Unavailable | MemoryError) or (isinstance(error, OSError) and error.errno):
             raise
         raise _Retry("sent a damaged file, or an error page in place of one") from None
-
-
-@dataclass
-class DownloadTask(NetworkTask[Record]):
-    """Where a file comes from is no part of its key, so a mirror reuses what is stored."""
-
-    downloader: Downloader
 
 
 def required(items: Iterable[Item]) -> list[Item]:

@@ -6,13 +6,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from PIL import Image
 from pydantic import BaseModel
 
-from mvrag.common.errors import Failed, MVRAGError
+from mvrag.common import Failed, MVRAGError
 from mvrag.common.images import data_uri
 from mvrag.remote.network import Breaker, NetworkTask, wait_for
 from mvrag.store import Credential, Facts
@@ -59,6 +58,11 @@ class ChatModel:
     def ask(self, instructions: str, data: Any, answer: type[Answer], images: Sequence[Image.Image] = ()) -> Answer:
         """`data` travels as JSON in a message of its own, so that users' text stays apart from the instructions."""
         return self._complete(instructions, data, images, response_format=answer).parsed
+
+    def task(self, stage: str, instructions: str, answer: type[BaseModel]) -> NetworkTask[Facts]:
+        """Stores the answer to each job's source."""
+        key = [self.cache_key(), instructions]
+        return NetworkTask(stage, lambda data, _: self.ask(instructions, data, answer).model_dump(), key)
 
     def describe(self, instructions: str, data: Any, images: Sequence[Image.Image]) -> str:
         return self._complete(instructions, data, images).content
@@ -116,16 +120,3 @@ class ChatModel:
             return MVRAGError("The LLM account's quota is used up. Top it up and run again: answers so far are kept.")
         hint = "Lower compute.connections." if error.status_code == 429 else f"Check {self.setting}."
         return self.breaker.failed(f"The LLM endpoint answered {error.status_code}. {hint}")
-
-
-@dataclass
-class AskingTask(NetworkTask):
-    model: ChatModel
-    instructions: ClassVar[str]
-    answer: ClassVar[type[BaseModel]]
-
-    def settings_key(self) -> list[Any]:
-        return [self.model.cache_key(), self.instructions]
-
-    def compute(self, source: Facts, out: Path) -> Facts:
-        return self.model.ask(self.instructions, source, self.answer).model_dump()

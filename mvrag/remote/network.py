@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
-from mvrag.common.errors import Failed
+from mvrag.common import Failed
 from mvrag.store import Task
 from mvrag.store.manifest import Record
 
@@ -45,7 +45,9 @@ def sleep(seconds: float) -> None:
 
 
 class NetworkTask(Task[Record]):
-    runs_on = "threads"
+    """Where a file comes from is no part of its key, so a mirror reuses what is stored."""
+
+    waits_on_network = True
 
     def close(self) -> None:
         """Ends every thread's wait, so that a stopped run does not sit out a long download or a rate limit."""

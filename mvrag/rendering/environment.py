@@ -11,9 +11,8 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 from uv import find_uv_bin
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError, digest
 from mvrag.common.layout import PROJECT_ROOT
-from mvrag.common.seeds import digest
 
 # The Debian packages of what the bpy wheel links to and does not bundle.
 SYSTEM_PACKAGES = "libgl1 libice6 libsm6 libx11-6 libxext6 libxfixes3 libxi6 libxrender1 libxkbcommon0"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from mvrag.common.errors import Rejected
+from mvrag.common import Rejected
 from mvrag.config import RenderSettings
 
 GLTF_SUFFIXES = {".glb", ".gltf"}

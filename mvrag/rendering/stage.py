@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from mvrag.common.seeds import seed_for
+from mvrag.common import seed_for
 from mvrag.config import Config, RenderSettings
 from mvrag.rendering.cameras import sample_cameras
 from mvrag.rendering.environment import environment_folder
@@ -26,16 +26,12 @@ def render_cost(settings: RenderSettings) -> Cost:
 
 
 class BlenderTask(Task[Record]):
-    inputs_per_process = 4
+    per_process = 4
     spreads_over_gpus = True
 
     @cached_property
     def blender(self) -> BlenderWorker:
         return BlenderWorker(threads=self.threads)
-
-    def close(self) -> None:
-        if blender := vars(self).pop("blender", None):
-            blender.close()
 
 
 @dataclass

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from mvrag.common.errors import Failed, Rejected
+from mvrag.common import Failed, Rejected
 from mvrag.config import RenderSettings
 from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.rendering.environment import start_error, take_gpu_slot, worker_python, worker_script

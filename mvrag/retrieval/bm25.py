@@ -10,8 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.text import fold
+from mvrag.common import MVRAGError, fold
 from mvrag.retrieval.lucene import FIELD, at_least, filtered, java_class, java_error, stored_count, term, term_query
 from mvrag.retrieval.retriever import Hit, Retriever
 from mvrag.store import Cost, Photo
@@ -72,10 +71,6 @@ class BM25(Retriever):
     def _query_of(self) -> Callable[[str], Any]:
         generator = java_class("io.anserini.search.query.BagOfWordsQueryGenerator")()
         return partial(generator.buildQuery, FIELD, self._searcher.get_analyzer())
-
-    def close(self) -> None:
-        for name in vars(self).keys() & {"_searcher", "_reader"}:
-            vars(self).pop(name).close()
 
     def shortfall(self, closest: Hit) -> str:
         gate = self.settings

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected
 from mvrag.models.encoders import CLIP, SigLIP, TextEncoder
 from mvrag.models.vectors import Embed, read_vectors
 from mvrag.retrieval.retriever import Hit, Retriever
@@ -113,10 +113,6 @@ class Dense(Retriever):
 
         index = _faiss().read_index(str(self.folder / INDEX), _faiss().IO_FLAG_MMAP_IFC)
         return index, feather.read_table(self.folder / PHOTOS, memory_map=True)["photo"]
-
-    def close(self) -> None:
-        for name in ("_mapped", "encoder"):
-            vars(self).pop(name, None)
 
     def search(self, prompt: str, depth: int) -> Iterator[Hit]:
         index, photos = self._mapped

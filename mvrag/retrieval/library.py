@@ -8,7 +8,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import ComputeSettings, RetrievalSettings
 from mvrag.retrieval.retriever import Retriever
 from mvrag.retrieval.stage import RETRIEVERS, retriever_for

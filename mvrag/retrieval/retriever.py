@@ -9,13 +9,13 @@ from typing import NamedTuple, Self
 
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected
 from mvrag.config import RetrievalSettings
-from mvrag.remote.download import required
 from mvrag.sources.photos.files import open_photo, photo_path
-from mvrag.store import Cost, Item, Job, Photo, Store, Task
+from mvrag.store import Cost, Item, Photo, Store, Task
 from mvrag.store.parts import Part
 from mvrag.store.records import Index
+from mvrag.store.workmap import unload
 
 CANDIDATES = 100
 Excluded = Callable[[Photo], bool]
@@ -58,7 +58,7 @@ class Retriever(Part):
         return f"The closest, {closest.photo['id']}, scores {closest.score:.2f}."
 
     def close(self) -> None:
-        """Free whatever `search` has loaded."""
+        unload(self)
 
     def space(self) -> list[str] | None:
         """What an index depends on, besides its photos."""
@@ -73,10 +73,15 @@ class Retriever(Part):
 
     def index(self, store: Store, photos: Sequence[Photo]) -> Item[Index]:
         """Builds the index unless the store has it, and opens it."""
-        hashed = hashlib.sha256()
+        hashed, space = hashlib.sha256(), self.space()
+
+        def build(_: None, out: Path) -> Index:
+            count = self.build(photos, out) or len(photos)
+            return {"captions": count, "space": space} if space else {"captions": count}
+
         for start in range(0, len(photos), 10_000):
             hashed.update(json.dumps(photos[start : start + 10_000]).encode())
-        [item] = required(store.map(BuildIndex(self), [Job("index", hashed.hexdigest(), photos)]))
+        item = store.one(Task(self.stage, build, space), hashed.hexdigest(), name="index")
         self.index_key = item.key
         return item
 
@@ -116,17 +121,3 @@ class Retriever(Part):
         if closest is None:
             return f"No caption shares a word with {prompt!r}."
         return f"No photo passes the gate for {prompt!r}. {self.shortfall(closest)}"
-
-
-class BuildIndex(Task[Index]):
-    runs_on = "one_process"
-
-    def __init__(self, retriever: Retriever) -> None:
-        self.retriever, self.stage, self.space = retriever, retriever.stage, retriever.space()
-
-    def settings_key(self) -> list[str] | None:
-        return self.space
-
-    def compute(self, source: Sequence[Photo], out: Path) -> Index:
-        count = self.retriever.build(source, out) or len(source)
-        return {"captions": count, "space": self.space} if self.space else {"captions": count}

@@ -8,7 +8,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.runs.preflight import free_megabytes, settled
 from mvrag.runs.steps import Step, of_kind, survey_needs

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.common.layout import PIPELINES
 from mvrag.config import Config
 from mvrag.config.loading import default_config_file, load_config

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.runs.steps import Step, of_kind, survey_needs
 from mvrag.sources.photos.llm_judge import choose_judge

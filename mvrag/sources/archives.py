@@ -4,7 +4,7 @@ import tarfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mvrag.common.errors import Rejected
+from mvrag.common import Rejected
 from mvrag_model.files import Member, index_tar
 
 MAX_MEMBER_BYTES = 2**29

@@ -10,8 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.text import one_line, read_text
+from mvrag.common import MVRAGError, one_line, read_text
 from mvrag.store.records import Credited
 
 # In order of preference, and spelled as `_plain` leaves them.

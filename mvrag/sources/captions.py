@@ -9,8 +9,7 @@ from collections.abc import Iterator, Sequence, Set
 from functools import cached_property, partial
 from pathlib import Path
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.text import one_line, read_text, words_of
+from mvrag.common import MVRAGError, one_line, read_text, words_of
 from mvrag.sources.caption_tables import CAPTION_COLUMNS, SPREADSHEETS, CaptionRow, read_caption_table
 from mvrag.store.records import Credited
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.seeds import file_digest
+from mvrag.common import MVRAGError, file_digest
 from mvrag.demo.concepts import Concept, concept, write_object
 from mvrag.demo.photos import take_photos
 from mvrag.rendering.stage import BlenderTask, blender_program
@@ -13,16 +12,12 @@ from mvrag.sources.source import Source
 from mvrag.store import Cost, Facts, Item, Job, Manifest, Needs, Object, Photo, Size, Store, Survey, Task, Work
 from mvrag.store.manifest import Record
 
-SOURCE = "the demo world"
+SOURCE, OBJECTS = "the demo world", "demo_objects"
 
 
-class _WriteObject(Task[Object]):
-    stage = "demo_objects"
-    inputs_per_process = 500
-
-    def compute(self, source: Concept, out: Path) -> Object:
-        write_object(source, out / "object.glb")
-        return {"caption": source.name}
+def _write(source: Concept, out: Path) -> Object:
+    write_object(source, out / "object.glb")
+    return {"caption": source.name}
 
 
 @dataclass
@@ -59,10 +54,10 @@ class _World(Source[Record]):
 class DemoObjects(_World[Object]):
     def needs(self, survey: Survey) -> Needs:
         count = self.config.demo.concepts
-        return Size(count), Work(_WriteObject.stage, count, Cost(cpu=0.02), "object")
+        return Size(count), Work(OBJECTS, count, Cost(cpu=0.02), "object")
 
     def load(self, store: Store) -> list[Item[Object]]:
-        items = store.map(_WriteObject(), self.jobs(self.config.demo.concepts))
+        items = store.map(Task(OBJECTS, _write, per_process=500), self.jobs(self.config.demo.concepts))
         return [
             item.with_facts({"file": f"store/{item.key}/object.glb", "root": f"store/{item.key}"}) for item in items
         ]

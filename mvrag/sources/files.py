@@ -7,9 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected, digest
 from mvrag.common.progress import progress
-from mvrag.common.seeds import digest
 from mvrag.store import Facts, Item, Workspace, rejection
 from mvrag.store.cache import NotStored
 from mvrag.store.workmap import core_count

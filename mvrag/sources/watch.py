@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from mvrag.common.seeds import digest
+from mvrag.common import digest
 from mvrag.config import Config
 from mvrag.sources.files import list_files, stamp
 

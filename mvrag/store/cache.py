@@ -2,15 +2,14 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
-from mvrag.common.errors import Failed, MVRAGError, Rejected
+from mvrag.common import Failed, MVRAGError, Rejected, digest, file_digest
 from mvrag.common.progress import progress
-from mvrag.common.seeds import digest, file_digest
 from mvrag.store.ledger import Ledger
 from mvrag.store.manifest import Item, Manifest, Record, State
 from mvrag.store.records import Facts
@@ -41,19 +40,34 @@ class Job(NamedTuple):
 
 
 class Task(Worker, Generic[Record]):
+    """A stage's work on one item: a function, or a subclass where each worker keeps a model loaded."""
+
     stage: str
-    version: ClassVar[int] = 1
+    version = 1
     """Raised when the same input starts to give another result."""
-    resumes: ClassVar[bool] = False
+    resumes = False
     """Whether `compute` can carry on in the folder that an interrupted attempt left."""
+
+    def __init__(
+        self,
+        stage: str,
+        compute: Callable[[Any, Path], Record],
+        key: Any = None,
+        *,
+        version: int = 1,
+        per_process: int = 0,
+        resumes: bool = False,
+    ) -> None:
+        self.stage, self.function, self.key = stage, compute, key
+        self.version, self.per_process, self.resumes = version, per_process, resumes
 
     def settings_key(self) -> Any:
         """The settings and model revisions that affect every item, as JSON values."""
-        return None
+        return self.key
 
     def compute(self, source: Any, out: Path) -> Record:
         """Write the item's files to `out`, or raise `Rejected` or `Failed`."""
-        raise NotImplementedError
+        return self.function(source, out)
 
 
 @dataclass(frozen=True)
@@ -91,6 +105,13 @@ class Store:
             ledger.write(stored)
         self.workspace.touched.update(stored)
         return [_item(job_id, key, records[key], key in missing) for job_id, key in keyed]
+
+    def one(self, task: Task[Record], content: Any, source: Any = None, name: str = "") -> Item[Record]:
+        """The single item of a stage that nothing can do without."""
+        [item] = self.map(task, [Job(name, content, source)])
+        if not item.usable:
+            raise (Failed if item.state == "failed" else MVRAGError)(item.reason)
+        return item
 
     def folder(self, item: Item) -> Path:
         """Only what `map` has stored has one. A photo's key, for one, is the digest of a file elsewhere."""

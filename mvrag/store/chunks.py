@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.seeds import digest
+from mvrag.common import MVRAGError, digest
 from mvrag.store.cache import Job, Store, Task
 from mvrag.store.records import Facts
 
@@ -19,7 +18,6 @@ class Slot(NamedTuple):
 
 class ChunkTask(Task):
     chunk_size: ClassVar[int]
-    runs_on = "one_process"
     spreads_over_gpus = True
 
     def compute_chunk(self, sources: list[Any], out: Path) -> None:

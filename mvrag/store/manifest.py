@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, Self, TypeVar
 
-from mvrag.common.errors import Failed, MVRAGError
+from mvrag.common import Failed, MVRAGError
 from mvrag.store.records import Summary
 
 Record = TypeVar("Record", bound=Mapping[str, Any])

@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import mvrag_model
-from mvrag.common.errors import MVRAGError
-from mvrag.common.seeds import digest, file_digest
+from mvrag.common import MVRAGError, digest, file_digest
 from mvrag.store.needs import Cost, Credential, Model
 
 _OWN = re.compile(r"((\w+)(?:\.\w+)*):(\w+)")
@@ -31,7 +30,9 @@ class Part:
 
     def fingerprint(self) -> str:
         """What the results of a user's own part are cached by: its code and its models."""
-        return digest(_code_digest(type(self).__mro__), [mvrag_model.model_revision(one.source) for one in self.models()])
+        return digest(
+            _code_digest(type(self).__mro__), [mvrag_model.model_revision(one.source) for one in self.models()]
+        )
 
 
 Kind = TypeVar("Kind", bound=Part)

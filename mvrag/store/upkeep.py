@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from mvrag.common import file_digest
 from mvrag.common.progress import progress
-from mvrag.common.seeds import file_digest
 from mvrag.store.cache import CHECKSUMS
 from mvrag.store.ledger import forget_ledgers
 from mvrag.store.records import KEY_FIELDS, PATH_FIELDS, Facts

@@ -7,22 +7,15 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import (
-    FIRST_COMPLETED,
-    Executor,
-    Future,
-    ProcessPoolExecutor,
-    ThreadPoolExecutor,
-    wait,
-)
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag_model.tuning import tuned_process
 
 if TYPE_CHECKING:
@@ -34,16 +27,23 @@ Output = TypeVar("Output")
 class Worker:
     """Copied once to each process, so a `cached_property` loads a model once per worker."""
 
-    runs_on: ClassVar[Literal["processes", "threads", "one_process"]] = "processes"
-    inputs_per_process: ClassVar[int] = 64
-    """Fewer inputs than this do not repay the start of another process."""
-    spreads_over_gpus: ClassVar[bool] = False
+    per_process = 0
+    """The inputs that repay the start of another process. With 0, all stay in this one."""
+    waits_on_network = False
+    spreads_over_gpus = False
     """Whether a cluster's GPUs should each get a copy."""
-    threads: int = 1
+    threads = 1
     """This copy's share of the cores."""
 
     def close(self) -> None:
-        """Free whatever was loaded."""
+        unload(self)
+
+
+def unload(holder: object) -> None:
+    """Frees what its cached properties have loaded."""
+    for name in [name for name in vars(holder) if isinstance(getattr(type(holder), name, None), cached_property)]:
+        if hasattr(loaded := vars(holder).pop(name), "close"):
+            loaded.close()
 
 
 def core_count() -> int:
@@ -55,21 +55,21 @@ def work_map(
 ) -> Generator[Output, None, None]:
     """`call(worker, input)` for each input, in order of completion."""
     cores = core_count()
-    processes = min(settings.workers or cores, math.ceil(len(inputs) / worker.inputs_per_process))
+    processes = min(settings.workers or cores, math.ceil(len(inputs) / (worker.per_process or math.inf)))
     gpus = settings.gpus_per_worker if worker.spreads_over_gpus else 0
     with closing(worker):
-        if settings.ray_address and (worker.runs_on == "processes" or gpus):
+        if settings.ray_address and (worker.per_process or gpus):
             from mvrag.store.cluster import map_on_ray
 
             yield from map_on_ray(worker, call, inputs, settings, gpus)
-        elif worker.runs_on == "threads":
+        elif worker.waits_on_network:
             pool = ThreadPoolExecutor(settings.connections)
             try:
                 yield from _completed(pool, partial(call, worker), inputs, settings.connections)
             finally:
                 # Closing the worker is what cancels the transfers in flight.
                 pool.shutdown(wait=False, cancel_futures=True)
-        elif worker.runs_on == "one_process" or processes <= 1:
+        elif processes <= 1:
             worker.threads = cores
             yield from (call(worker, one) for one in inputs)
         else:

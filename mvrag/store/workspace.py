@@ -11,7 +11,7 @@ from typing import IO, Any, Self
 
 from filelock import FileLock, Timeout
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.store.manifest import Item, Manifest
 from mvrag.store.records import Checkpoint, Facts, Summary
 from mvrag_model.files import replacing

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.curation.shards import CONTENTS
 from mvrag.store import Facts, Manifest, Workspace
 from mvrag.store.records import Credited

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from statistics import fmean
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import PromotionSettings
 from mvrag.store import Checkpoint, Facts, Item, Manifest, Workspace
 from mvrag.store.workspace import PROMOTIONS, atomic_text

@@ -8,7 +8,7 @@ import pytest
 
 from mvrag.benchmark.builder import build_benchmark
 from mvrag.benchmark.cases import HeldOut, choose_cases
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config.evaluation import OOD_EVAL
 from mvrag.store import Item, Manifest
 from tests.support.lab import photo, write_photos

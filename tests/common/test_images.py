@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageCms
 
 from mvrag import load_image
-from mvrag.common.errors import Rejected
+from mvrag.common import Rejected
 from mvrag.common.images import IMAGE_SUFFIXES
 
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config.loading import default_config_file, load_config, parse_assignments
 from mvrag.config.schema import settings_tree
 from mvrag.config.template import commented_config

@@ -6,8 +6,7 @@ import torch
 from diffusers import DDIMScheduler, StableDiffusionPipeline
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.seeds import seed_for
+from mvrag.common import MVRAGError, seed_for
 from mvrag.config import VariationSettings
 from mvrag.curation.retrieval_views import REFERENCES, TARGETS, simulate_retrievals
 from mvrag.curation.variations import _Vary, vary_renders

@@ -6,7 +6,7 @@ import pytest
 import trimesh
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import RenderSettings
 from mvrag.demo.backgrounds import clutter
 from mvrag.demo.concepts import SHUFFLE, WORD_COUNT, WORLD_SIZE, concept, invented_word, write_object

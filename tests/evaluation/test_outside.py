@@ -6,7 +6,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.common.images import contact_sheet
 from mvrag.evaluation.outside import suitable_profile
 from tests.support.lab import MARKUP, draw_views

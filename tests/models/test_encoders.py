@@ -8,7 +8,7 @@ import pytest
 import torch
 from transformers import AutoModel, AutoProcessor
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config.retrieval import CLIP_MODEL, SIGLIP_MODEL
 from mvrag.models.encoders import CLIP, InstanceRetrieval, SigLIP
 from tests.support import tiny_models

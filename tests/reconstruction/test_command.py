@@ -7,7 +7,7 @@ import trimesh
 from typer.testing import CliRunner
 
 from mvrag.cli import app
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from tests.support.scenes import QUICK
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.reconstruction import splatting
 from mvrag.reconstruction.gaussians import write_ply
 from mvrag.reconstruction.splatting import render

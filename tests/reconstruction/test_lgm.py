@@ -9,7 +9,7 @@ import torch
 import trimesh
 from safetensors.torch import load_file, save_file
 
-from mvrag.common.errors import Failed, MVRAGError
+from mvrag.common import Failed, MVRAGError
 from mvrag.common.images import read_rgba
 from mvrag.config import ReconstructionSettings
 from mvrag.reconstruction.lgm import lgm_cameras, load_lgm, plucker_rays

@@ -8,7 +8,7 @@ import pytest
 import trimesh
 from PIL import Image, ImageFilter
 
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import GREY, on_background, read_rgba
 from mvrag.reconstruction.reconstructors import Reconstructor
 from mvrag.rendering.model_files import read_gltf

@@ -3,7 +3,7 @@ import pytest
 import torch
 from PIL import Image
 
-from mvrag.common.errors import Failed, Rejected
+from mvrag.common import Failed, Rejected
 from mvrag.config.reconstruction import SegmentationSettings
 from mvrag.reconstruction.segmentation import Segmenter
 from tests.support.tiny_models import save_detector, save_segmenter

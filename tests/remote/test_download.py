@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from mvrag.common.errors import Failed, MVRAGError
+from mvrag.common import Failed, MVRAGError
 from mvrag.config import DownloadSettings
 from mvrag.remote import download
 from mvrag.remote.download import Downloader, DownloadTask, Unavailable

@@ -3,7 +3,7 @@ import traceback
 
 import pytest
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import ClassFilterSettings
 from mvrag.remote import llm as llm_calls
 from mvrag.sources.photos.llm_judge import judge_names

@@ -6,7 +6,7 @@ import pytest
 import trimesh
 from PIL import Image
 
-from mvrag.common.errors import Rejected
+from mvrag.common import Rejected
 from mvrag.rendering.model_files import MODEL_SUFFIXES, OverLimit, side_files
 from mvrag.views import Camera
 

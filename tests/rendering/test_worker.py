@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mvrag.common.errors import Failed, MVRAGError
+from mvrag.common import Failed, MVRAGError
 from mvrag.rendering.environment import GPU_SLOTS, take_gpu_slot, worker_python
 from mvrag.rendering.worker import BlenderProcess, BlenderWorker
 from mvrag.views import Camera

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from benchmarks import retrieval_gate
 from mvrag import load_image
 from mvrag.cli import app
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import RetrievalSettings
 from mvrag.retrieval.bm25 import BM25Index, build_index
 from mvrag.retrieval.library import Library, choose_references

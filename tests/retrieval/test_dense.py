@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mvrag.retrieval.index import index_photos
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.common.images import load_image
 from mvrag.config import ComputeSettings, RetrievalSettings
 from mvrag.models.encoders import CLIP, SigLIP

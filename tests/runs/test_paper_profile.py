@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from mvrag.cli import app
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.curation.shards import SHARD
 from mvrag.demo.concepts import concept, write_object
 from mvrag.sources.photos.imagenet_names import synsets

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.common.spreadsheets import write_csv
 from mvrag.runs import preflight
 from mvrag.runs.preflight import check_run

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.sources.caption_tables import read_caption_table
 from mvrag.sources.objects.folder import folder_objects
 from mvrag.sources.photos.folder import folder_photos, list_photos

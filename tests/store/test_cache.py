@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import ComputeSettings
 from mvrag.store import Manifest, Store, Workspace
 from mvrag.store.workspace import MARKER

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import ComputeSettings
 from mvrag.store import Store
 from tests.support.tasks import Shout, jobs

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import PromotionSettings
 from mvrag.store import Manifest
 from mvrag.store.upkeep import collect_garbage, verify

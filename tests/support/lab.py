@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import assets  # noqa: F401 - registers the steps
-from mvrag.common.seeds import seed_for
+from mvrag.common import seed_for
 from mvrag.config.loading import load_config
 from mvrag.demo.backgrounds import clutter
 from mvrag.store import Job, Manifest, Store, Task, Workspace

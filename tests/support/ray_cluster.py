@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ray.cluster_utils import Cluster
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import ComputeSettings
 from mvrag.store import Store, Workspace
 from tests.support.tasks import Shout, jobs

@@ -5,7 +5,7 @@ import signal
 import time
 from dataclasses import dataclass
 
-from mvrag.common.errors import Failed, MVRAGError, Rejected
+from mvrag.common import Failed, MVRAGError, Rejected
 from mvrag.store import Job, Task
 
 

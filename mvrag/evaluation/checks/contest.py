@@ -1,6 +1,6 @@
 """Judges a model by its scores on the unseen cases: against the controls, and against the promoted model."""
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.evaluation.intervals import paired_difference
 from mvrag.evaluation.methods.names import CONTROLS, described

@@ -18,14 +18,11 @@ THUMBNAILS = "thumbnails.npy"
 RETRAIN = "Run the whole pipeline, to train without it."
 
 
-class _ShardThumbnails(Task):
-    stage = "shard_thumbnails"
-
-    def compute(self, source: Path, out: Path) -> Facts:
-        with tarfile.open(source) as shard:
-            files = (shard.extractfile(member) for member in shard if member.name.endswith(".jpg"))
-            np.save(out / THUMBNAILS, np.stack([thumbnail(load_image(file.read())) for file in files if file]))
-        return {}
+def _thumbnails(source: Path, out: Path) -> Facts:
+    with tarfile.open(source) as shard:
+        files = (shard.extractfile(member) for member in shard if member.name.endswith(".jpg"))
+        np.save(out / THUMBNAILS, np.stack([thumbnail(load_image(file.read())) for file in files if file]))
+    return {}
 
 
 def leaks(store: Store, config: Config) -> Iterator[str]:
@@ -62,7 +59,7 @@ def _in_training(
     photos = scored_photos(benchmark)
     thumbnails = photo_thumbnails(store, photos)
     jobs = (Job(shard.id, shard.key, store.folder(shard) / SHARD) for shard in classes.items)
-    for shard in store.map(_ShardThumbnails(), jobs):
+    for shard in store.map(Task("shard_thumbnails", _thumbnails, per_process=64), jobs):
         for index, _ in copies(thumbnails, np.load(store.folder(shard) / THUMBNAILS)):
             yield (
                 f"A copy of the benchmark photo {photos[index]['id']} is in the training class {shard.id!r}. "

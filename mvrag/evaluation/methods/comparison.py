@@ -7,8 +7,7 @@ from pathlib import Path
 
 from mvrag.benchmark.cases import HeldOut
 from mvrag.benchmark.view_folders import import_method, method_name
-from mvrag.common.errors import MVRAGError
-from mvrag.common.seeds import digest
+from mvrag.common import MVRAGError, digest
 from mvrag.config import Config
 from mvrag.evaluation.methods.generators import Trial, labelled, mean_view
 from mvrag.evaluation.methods.names import described

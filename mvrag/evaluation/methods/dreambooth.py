@@ -1,15 +1,13 @@
 """The MVDreamBooth baseline (A.6.3): the base model, tuned afresh on each prompt's references."""
 
 import re
-from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import mvrag_model
-from mvrag.common.errors import Rejected
-from mvrag.common.text import concept_key
-from mvrag.config.evaluation import DreamBoothSettings
+from mvrag.common import Rejected, concept_key
+from mvrag.evaluation.methods.generators import Generator, Trial
 from mvrag.generation.sampling import Generation, generate_views
 from mvrag.store import Result
 
@@ -32,24 +30,26 @@ def class_of(prompt: str) -> str:
     return next((ending for ending in endings if ending in _imagenet_names()), prompt)
 
 
-@dataclass
-class DreamBooth:
-    source: str
-    settings: DreamBoothSettings
+class DreamBooth(Generator):
+    def identity(self) -> list[Any]:
+        return [self.revision, self.config.evaluation.dreambooth.model_dump()]
 
     @cached_property
-    def _base(self) -> tuple[Any, dict[str, Any]]:
-        """The pipeline, and a copy of its U-Net's weights in host memory."""
+    def pipeline(self) -> Any:
         import torch
 
         # Steps of 2e-6 vanish in half precision.
         pipeline = mvrag_model.MVRAGPipeline.from_pretrained(self.source, dtype=torch.float32)
         pipeline.set_progress_bar_config(disable=True)
-        return pipeline, {name: value.clone() for name, value in pipeline.unet.state_dict().items()}
+        return pipeline
 
-    @property
-    def pipeline(self) -> Any:
-        return self._base[0]
+    @cached_property
+    def _untuned(self) -> dict[str, Any]:
+        """Copied before the first tuning, and so in host memory."""
+        return {name: value.clone() for name, value in self.pipeline.unet.state_dict().items()}
+
+    def loaded(self, trial: Trial) -> Any:
+        return self.pipeline
 
     def generate(self, generation: Generation, out: Path, class_name: str | None = None) -> Result:
         """Tunes on the references and writes a view folder. No generation affects the next."""
@@ -57,11 +57,11 @@ class DreamBooth:
 
         if not generation.images:
             raise Rejected(f"MVDreamBooth has no references to learn {generation.prompt!r} from. Add photos of it.")
-        pipeline, untuned = self._base
-        pipeline.unet.load_state_dict(untuned)
-        named = generation.changed(prompt=f"{self.settings.identifier} {generation.prompt}")
+        pipeline, settings = self.pipeline, self.config.evaluation.dreambooth
+        pipeline.unet.load_state_dict(self._untuned)
+        named = generation.changed(prompt=f"{settings.identifier} {generation.prompt}")
         class_name = class_name or class_of(generation.prompt)
-        tuning = Personalization(pipeline, self.settings)
+        tuning = Personalization(pipeline, settings)
         losses = tuning.run(named, class_name)
         with tuning.autocast():
             [facts] = generate_views(pipeline, [named.changed(images=[])], [out])

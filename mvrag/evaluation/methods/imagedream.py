@@ -5,10 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from mvrag.common.errors import MVRAGError
-from mvrag.config.evaluation import ImageDreamSettings
-from mvrag.config.reconstruction import SegmentationSettings
-from mvrag.evaluation.pictures import CUTOUT_FILL, centred
+from mvrag.common import MVRAGError
+from mvrag.evaluation.methods.generators import Generator, Trial
+from mvrag.evaluation.pictures import CUTOUT_FILL, centred, segmentation_key, segmenter_for
 from mvrag.generation.sampling import Generation, generate_views
 from mvrag.store import Result
 
@@ -18,11 +17,20 @@ TOY_TEXT_WEIGHT = 0.5
 
 
 @dataclass
-class ImageDream:
-    source: str
+class ImageDream(Generator):
     controller: Literal["pixel", "local"]
-    settings: ImageDreamSettings
-    segmentation: SegmentationSettings
+
+    def __post_init__(self) -> None:
+        self.settings, self.segmentation = self.config.evaluation.imagedream, self.config.evaluation.segmentation
+
+    def identity(self) -> list[Any]:
+        cutting = self.settings.segment and segmentation_key(self.segmentation)
+        return [self.revision, self.controller, self.settings.negative_prompt, cutting]
+
+    def loaded(self, trial: Trial | None = None) -> Any:
+        if self.settings.segment:
+            _ = self.segmenter.detector, self.segmenter.segmenter
+        return self.pipeline
 
     @cached_property
     def pipeline(self) -> Any:
@@ -41,9 +49,7 @@ class ImageDream:
 
     @cached_property
     def segmenter(self) -> Any:
-        from mvrag.reconstruction.segmentation import Segmenter
-
-        return Segmenter(self.segmentation)
+        return segmenter_for(self.segmentation)
 
     def generate(self, generation: Generation, out: Path) -> Result:
         """Writes a view folder, or raises `Rejected` if the one reference does not show the object."""

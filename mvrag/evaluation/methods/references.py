@@ -1,9 +1,9 @@
 """The photos that each case may take as references, and the choices among them that the ablations make."""
 
 import logging
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from mvrag.benchmark.cases import MAX_POOL, MAX_SCORED_PHOTOS, scored_photos
 from mvrag.config import Config
 from mvrag.evaluation.duplicates import copies_among
 from mvrag.retrieval.bm25 import MAX_PROMPT_LENGTH
-from mvrag.retrieval.retriever import Retriever
 from mvrag.retrieval.stage import retriever_for
 from mvrag.store import Case, Facts, Job, Manifest, Photo, Store, Task
 from mvrag.store.records import Index
@@ -28,33 +27,22 @@ class Candidates:
     """How many photos were passed over because they are scored against."""
 
 
-@dataclass
-class _Retrieve(Task):
-    retriever: Retriever
-    stage = "retrievals"
-    runs_on = "one_process"
-
-    def settings_key(self) -> list[Any]:
-        return [self.retriever.index_key, self.retriever.settings.model_dump()]
-
-    def compute(self, source: str, out: Path) -> Facts:
-        hits = self.retriever.references(source[:MAX_PROMPT_LENGTH])
-        if not hits:
-            log.info("No photo passes the gate for %r, so it is generated from the text alone", source)
-        return {"hits": hits}
-
-    def close(self) -> None:
-        self.retriever.close()
-
-
 def find_candidates(store: Store, config: Config, index: Manifest[Index], benchmark: Manifest[Case]) -> Candidates:
     # The held-out photos are taken out afterwards, so that one case's search does not depend on the others.
     deep = config.retrieval.changed(references=MAX_POOL + MAX_SCORED_PHOTOS)
-    task = _Retrieve(retriever_for(deep, store.workspace).open(index.items[0]))
+    retriever = retriever_for(deep, store.workspace).open(index.items[0])
+
+    def retrieve(prompt: str, out: Path) -> Facts:
+        if not (hits := retriever.references(prompt[:MAX_PROMPT_LENGTH])):
+            log.info("No photo passes the gate for %r, so it is generated from the text alone", prompt)
+        return {"hits": hits}
+
+    task = Task("retrievals", retrieve, [retriever.index_key, deep.model_dump()])
     cases = {case.id: case.facts for case in benchmark.items}
     prompts = (Job(name, case["caption"], case["caption"]) for name, case in cases.items() if case["pool"] is None)
     relevant = {name: case["pool"] or [] for name, case in cases.items()}
-    relevant |= {item.id: item.facts["hits"] for item in store.map(task, prompts)}
+    with closing(retriever):
+        relevant |= {item.id: item.facts["hits"] for item in store.map(task, prompts)}
     unrelated = {name: case["unrelated"] for name, case in cases.items()}
     offered = [photo for group in (*relevant.values(), *unrelated.values()) for photo in group]
     withheld = copies_among(store, offered, scored_photos(benchmark))

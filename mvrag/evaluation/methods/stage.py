@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import Literal
 
 import mvrag_model
-from mvrag.common.seeds import digest
-from mvrag.common.text import shown_name
+from mvrag.common import digest, shown_name
 from mvrag.config import Config
 from mvrag.evaluation.methods.ablations import inference_variants
 from mvrag.evaluation.methods.comparison import Comparison
 from mvrag.evaluation.methods.dreambooth import DreamBooth
-from mvrag.evaluation.methods.generators import FromOneImage, Ours, Personalized, Trial
+from mvrag.evaluation.methods.generators import Generator, Trial
 from mvrag.evaluation.methods.imagedream import ImageDream
 from mvrag.evaluation.methods.names import DESCRIPTIONS, described
 from mvrag.evaluation.methods.references import find_candidates
@@ -63,9 +62,8 @@ class Generations:
         splits = ([case for case in cases if case.facts["split"] == split] for split in ("unseen", "known"))
         return [case for split in splits for case in split[: self.config.evaluation.study_cases]]
 
-    def generator(self, model: Item[Checkpoint]) -> Ours:
-        workspace = self.store.workspace
-        return Ours(workspace.root, self.config.generation, model_source(workspace, model), model.key)
+    def generator(self, kind: type[Generator], model: Item[Checkpoint]) -> Generator:
+        return kind(self.store.workspace.root, self.config, model_source(self.store.workspace, model), model.key)
 
     def sample(
         self, model: Item[Checkpoint], base: Item[Checkpoint], trials: Sequence[Trial]
@@ -75,7 +73,7 @@ class Generations:
         without = [trial._replace(alpha=None) for trial in trials if not trial.references]
         rows = defaultdict(list)
         for source, planned in ((model, with_photos), (base, without)):
-            for row in self.generator(source).run(self.store, self.config.seed, planned):
+            for row in self.generator(Generator, source).run(self.store, planned):
                 rows[row.facts["method"]].append(row)
         return rows
 
@@ -134,41 +132,39 @@ class Generations:
         settings, setting = self.config.evaluation, f"{controller}_model"
         if not (source := getattr(settings.imagedream, setting)):
             return comparison.add(described(name), f"evaluation.imagedream.{setting} is not set.")
-        baseline = ImageDream(source, controller, settings.imagedream, settings.segmentation)
-        generator = FromOneImage(self.store.workspace.root, self.config.generation, baseline)
         availability = Availability(self.store, self.config)
         segmenters = (
             [settings.segmentation.detector, settings.segmentation.segmenter] if settings.imagedream.segment else []
         )
 
-        def load() -> str:
-            availability.confirm(generator.settings_key()[:-1], generator.loaded)
-            return mvrag_model.model_revision(source)
+        def load() -> ImageDream:
+            revision = mvrag_model.model_revision(source)
+            generator = ImageDream(self.store.workspace.root, self.config, source, revision, controller)
+            availability.confirm(generator.identity(), generator.loaded)
+            return generator
 
-        if (revision := availability.attempt(name, [source, *segmenters], load)) is None:
+        if (generator := availability.attempt(name, [source, *segmenters], load)) is None:
             return comparison.add(described(name), availability.reasons[name])
         trials = [Trial(name, case, [photo]) for case in self.studied for photo in self.references(case)]
-        rows = comparison.best_of(generator.run(self.store, self.config.seed, trials))
+        rows = comparison.best_of(generator.run(self.store, trials))
         about = DESCRIPTIONS[name] + ("" if settings.imagedream.segment else ", on whole photos")
         if any(row.facts.get("toy") for row in rows):
             about += ". A toy model stands in for ImageDream's weights"
-        method = described(name, about=about)[name] | {"model": source, "revision": revision}
+        method = described(name, about=about)[name] | {"model": source, "revision": generator.revision}
         return comparison.add({name: method}, rows or "No case has references.")
 
     def _dreambooth(self, comparison: Comparison, base: Item[Checkpoint]) -> None:
-        workspace, settings = self.store.workspace, self.config.evaluation.dreambooth
-        baseline = DreamBooth(model_source(workspace, base), settings)
-        generator = Personalized(workspace.root, self.config.generation, baseline, base.key)
+        about = f"{DESCRIPTIONS['mvdreambooth']} for {self.config.evaluation.dreambooth.steps} steps"
         trials = [Trial("mvdreambooth", case, self.references(case)) for case in self.studied]
-        method = described("mvdreambooth", about=f"{DESCRIPTIONS['mvdreambooth']} for {settings.steps} steps")
-        comparison.add(method, generator.run(self.store, self.config.seed, trials) or "No case has references.")
+        rows = self.generator(DreamBooth, base).run(self.store, trials)
+        comparison.add(described("mvdreambooth", about=about), rows or "No case has references.")
 
 
 def generation_needs(config: Config, survey: Survey) -> Needs:
     runs, toy = config.evaluation.runs, is_toy_sized(config)
     methods = 3 + 5 * sum(map(runs, ("imagedream", "training", "reference_count", "noise", "variance", "alpha")))
     seconds = methods * (0.7 if toy else 2) + runs("dreambooth") * (20 if toy else 170)
-    yield Work(Ours.stage, survey.size("benchmark").rows, Cost(disk=0.6 * methods, serial=seconds), "case")
+    yield Work(Generator.stage, survey.size("benchmark").rows, Cost(disk=0.6 * methods, serial=seconds), "case")
     if config.evaluation.checkpoint:
         yield Model("evaluation.checkpoint", config.evaluation.checkpoint)
 

@@ -10,9 +10,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.seeds import digest
-from mvrag.common.text import read_text
+from mvrag.common import MVRAGError, digest, read_text
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
 from mvrag.evaluation.report.pages import photo_uri, strip_uri, write_page
 from mvrag.store import Facts, Item, Manifest, Result, Workspace

@@ -3,7 +3,7 @@
 import base64
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from mvrag.benchmark.cases import scored_photos
@@ -13,7 +13,7 @@ from mvrag.evaluation.report.files import SHOWN_PHOTOS, VIEWERS, shown_results, 
 from mvrag.evaluation.report.pages import TEMPLATES, photo_uri, strip_uri
 from mvrag.evaluation.report.ratings import rated_studies
 from mvrag.evaluation.report.record import FUNNEL, RECORD, as_earlier, make_record, read_record
-from mvrag.store import Facts, Job, Manifest, Photo, Store, Task, Workspace
+from mvrag.store import Facts, Manifest, Photo, Store, Task, Workspace
 from mvrag.store.cache import CHECKSUMS, checksums
 from mvrag.store.cache import RECORD as STORE_RECORD
 from mvrag_model.files import temporary_name
@@ -24,33 +24,23 @@ THUMBNAIL = 128
 SHOWN_TURNTABLES = 48
 
 
-@dataclass
-class _Report(Task):
-    workspace: Workspace
-    stage = "eval_report"
-    runs_on = "one_process"
-
-    def settings_key(self) -> dict[str, str]:
-        return checksums(TEMPLATES)
-
-    def compute(self, source: tuple[Facts, Mapping[str, Photo]], out: Path) -> Facts:
-        record, photos = source
-        folder = self.workspace.folder
-        results = [row for by_case in shown_results(record) for rows in by_case.values() for row in rows]
-        cases = record["cases"].values()
-        views = {row["views"] for row in results} | {case["true_views"] for case in cases if case["true_views"]}
-        shown = [photo for row in results if row["method"] == "mvrag" for photo in row["references"]]
-        shown += [photo for case in cases for photo in case["photos"][:SHOWN_PHOTOS]]
-        pictures = {key: strip_uri(folder(key), THUMBNAIL) for key in sorted(views)}
-        pictures |= {one["key"]: photo_uri(self.workspace.root, photos[one["key"]], THUMBNAIL) for one in shown}
-        if training := record["run"]["training"]:
-            pictures["curves"] = data_uri(load_image(folder(training["curves"])))
-        (out / VIEWERS).mkdir()
-        for index, built in enumerate(record["reconstructions"][:SHOWN_TURNTABLES]):
-            turntable = base64.b64encode((folder(built["key"]) / "turntable.webp").read_bytes()).decode()
-            pictures[f"turntable {index}"] = f"data:image/webp;base64,{turntable}"
-            shutil.copyfile(folder(built["key"]) / "viewer.html", out / VIEWERS / f"{index}.html")
-        return {"scores": write_files(out, record, pictures)}
+def _write(workspace: Workspace, record: Facts, photos: Mapping[str, Photo], _: None, out: Path) -> Facts:
+    folder = workspace.folder
+    results = [row for by_case in shown_results(record) for rows in by_case.values() for row in rows]
+    cases = record["cases"].values()
+    views = {row["views"] for row in results} | {case["true_views"] for case in cases if case["true_views"]}
+    shown = [photo for row in results if row["method"] == "mvrag" for photo in row["references"]]
+    shown += [photo for case in cases for photo in case["photos"][:SHOWN_PHOTOS]]
+    pictures = {key: strip_uri(folder(key), THUMBNAIL) for key in sorted(views)}
+    pictures |= {one["key"]: photo_uri(workspace.root, photos[one["key"]], THUMBNAIL) for one in shown}
+    if training := record["run"]["training"]:
+        pictures["curves"] = data_uri(load_image(folder(training["curves"])))
+    (out / VIEWERS).mkdir()
+    for index, built in enumerate(record["reconstructions"][:SHOWN_TURNTABLES]):
+        turntable = base64.b64encode((folder(built["key"]) / "turntable.webp").read_bytes()).decode()
+        pictures[f"turntable {index}"] = f"data:image/webp;base64,{turntable}"
+        shutil.copyfile(folder(built["key"]) / "viewer.html", out / VIEWERS / f"{index}.html")
+    return {"scores": write_files(out, record, pictures)}
 
 
 def write_report(store: Store, config: Config) -> Manifest:
@@ -63,7 +53,8 @@ def write_report(store: Store, config: Config) -> Manifest:
         record["earlier"] = as_earlier(read_record(earlier)[0])
     references = [photo for item in assets["generations"].items for photo in item.facts["references"]]
     photos = {photo["key"]: photo for photo in references + scored_photos(assets["benchmark"])}
-    [item] = store.map(_Report(store.workspace), [Job("report", record, (record, photos))])
+    task = Task("eval_report", partial(_write, store.workspace, record, photos), checksums(TEMPLATES))
+    item = store.one(task, record, name="report")
     _publish(store.folder(item), latest)
     main = {name: scores for name, scores in item.facts["scores"].items() if record["methods"][name]["group"] == "main"}
     return Manifest([item], {"scores": main, "report": "reports/latest/index.html"})

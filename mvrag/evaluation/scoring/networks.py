@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any, NamedTuple
 
-from mvrag.common.text import shown_name
+from mvrag.common import shown_name
 from mvrag.config import Config
 from mvrag.config.evaluation import ALEXNET_URL, INCEPTION_URL
 from mvrag.evaluation.pictures import Vectors

@@ -18,12 +18,9 @@ from mvrag.views import view_path
 @dataclass
 class _Reconstruct(Task[Result]):
     settings: ReconstructionSettings
-    fingerprint: str | None
+    key: Any
+    per_process: int = 0
     stage = "reconstructions"
-    inputs_per_process = 4
-
-    def settings_key(self) -> Any:
-        return [self.settings.model_dump(), self.fingerprint] if self.fingerprint else self.settings.model_dump()
 
     @cached_property
     def builder(self) -> Any:
@@ -33,10 +30,6 @@ class _Reconstruct(Task[Result]):
 
     def compute(self, source: tuple[Path, str], out: Path) -> Result:
         return {"reconstruction": self.builder.build(source[0], out, title=source[1])}
-
-
-class _ReconstructOnGPU(_Reconstruct):
-    runs_on = "one_process"
 
 
 def _chosen(config: Config, generations: Manifest[Result], benchmark: Manifest[Case]) -> list[Item[Result]]:
@@ -79,8 +72,9 @@ def reconstruct_rows(
     # One reconstructor for all methods, or their re-rendered scores could not be compared.
     reconstructor = reconstructor_for(config.reconstruction, read_rgba(view_path(store.folder(chosen[0]), 0)).width)
     method = reconstructor.settings.method
-    kind = _ReconstructOnGPU if reconstructor.uses_gpu or find_spec("gsplat") else _Reconstruct
-    task = kind(reconstructor.settings, None if method in RECONSTRUCTORS.table else reconstructor.fingerprint())
+    values = reconstructor.settings.model_dump()
+    key = values if method in RECONSTRUCTORS.table else [values, reconstructor.fingerprint()]
+    task = _Reconstruct(reconstructor.settings, key, 0 if reconstructor.uses_gpu or find_spec("gsplat") else 4)
     titles = {case.id: case.facts["caption"] for case in benchmark.items}
     titled = [(item, titles[item.facts["case"]]) for item in chosen]
     built = store.map(task, (Job(item.id, [item.key, title], (store.folder(item), title)) for item, title in titled))

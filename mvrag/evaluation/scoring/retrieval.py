@@ -4,12 +4,11 @@ import gzip
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.text import concept_key
+from mvrag.common import MVRAGError, concept_key
 from mvrag.config import Config
 from mvrag.evaluation.methods.dreambooth import class_of
 from mvrag.evaluation.pictures import embed, keys_of, photos_of, views_of
@@ -23,6 +22,7 @@ from mvrag.retrieval.stage import RETRIEVERS, retriever_for
 from mvrag.sources.photos.files import as_photo
 from mvrag.store import Case, Cost, Facts, Item, Job, Manifest, Needs, Photo, Store, Summary, Survey, Task, Work
 
+PRECISION, CLASS_NAMES = "retrieval_precision", "class_names"
 TOP = 5
 
 
@@ -37,21 +37,6 @@ def read_distractors(path: Path) -> list[Photo]:
         ) from error
 
 
-@dataclass
-class _Precision(Task):
-    retriever: Retriever
-    stage = "retrieval_precision"
-    runs_on = "one_process"
-
-    def settings_key(self) -> str:
-        return self.retriever.index_key
-
-    def compute(self, source: tuple[str, str], out: Path) -> Facts:
-        concept, prompt = source
-        hits = self.retriever.search(prompt[:MAX_PROMPT_LENGTH], TOP)
-        return {"precision": sum(concept_key(hit.photo.get("concept", "")) == concept for hit in hits) / TOP}
-
-
 def precision_at_5(
     store: Store,
     retriever: Retriever,
@@ -60,11 +45,14 @@ def precision_at_5(
     prompts: Mapping[str, str],
 ) -> list[Item]:
     """A row for each prompt, given by its concept's key. Distractors have no photos, so only captions compete there."""
+
+    def precision(source: tuple[str, str], out: Path) -> Facts:
+        hits = retriever.search(source[1][:MAX_PROMPT_LENGTH], TOP)
+        return {"precision": sum(concept_key(hit.photo.get("concept", "")) == source[0] for hit in hits) / TOP}
+
     with closing(retriever):
-        retriever.index(store, [*photos, *([] if retriever.reads_pixels else distractors)])
-        return store.map(
-            _Precision(retriever), (Job(name, [name, text], (name, text)) for name, text in prompts.items())
-        )
+        index = retriever.index(store, [*photos, *([] if retriever.reads_pixels else distractors)])
+        return store.map(Task(PRECISION, precision, index.key), (Job(one[0], one, one) for one in prompts.items()))
 
 
 def _retrievers(
@@ -96,16 +84,6 @@ def _retrievers(
     return rows, summary
 
 
-class _ClassName(Task):
-    """Stored, because the list of classes comes with timm, which imports torch."""
-
-    stage = "class_names"
-    runs_on = "one_process"
-
-    def compute(self, source: str, out: Path) -> Facts:
-        return {"class": class_of(source)}
-
-
 def _clip_names(store: Store, config: Config, benchmark: Manifest[Case]) -> tuple[list[Item], str | None]:
     """The rows, or the reason why there are none."""
     availability, source = Availability(store, config), config.evaluation.clip_model
@@ -114,7 +92,9 @@ def _clip_names(store: Store, config: Config, benchmark: Manifest[Case]) -> tupl
     if not (clip := availability.attempt("clip", [source], lambda: availability.confirmed(CLIP(source)))):
         return [], availability.reasons["clip"]
     cases = {case.id: case.facts for case in benchmark.items}
-    classes = store.map(_ClassName(), (Job(name, case["caption"], case["caption"]) for name, case in cases.items()))
+    # Stored, because the list of classes comes with timm, which imports torch.
+    task = Task(CLASS_NAMES, lambda prompt, _: {"class": class_of(prompt)})
+    classes = store.map(task, (Job(name, case["caption"], case["caption"]) for name, case in cases.items()))
     classes = [row for row in classes if row.facts["class"] != cases[row.id]["caption"]]
     pictures = {
         row.id: photos_of(store, cases[row.id]["photos"]) or views_of(store, str(cases[row.id]["true_views"]))
@@ -134,9 +114,9 @@ def _clip_names(store: Store, config: Config, benchmark: Manifest[Case]) -> tupl
 
 def retrieval_score_needs(config: Config, survey: Survey) -> Needs:
     if config.evaluation.runs("retrievers"):
-        yield Work(_Precision.stage, 1, Cost(serial=1 + 0.01 * survey.size("corpus").rows))
+        yield Work(PRECISION, 1, Cost(serial=1 + 0.01 * survey.size("corpus").rows))
     if config.evaluation.runs("clip_names"):
-        yield Work(_ClassName.stage, survey.size("benchmark").rows, Cost(serial=0.3), "case")
+        yield Work(CLASS_NAMES, survey.size("benchmark").rows, Cost(serial=0.3), "case")
 
 
 def score_retrieval(store: Store, config: Config, corpus: Manifest[Photo], benchmark: Manifest[Case]) -> Manifest:

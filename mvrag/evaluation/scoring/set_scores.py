@@ -1,10 +1,10 @@
 """FID and IS, which score a method's views of all cases together."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from mvrag.common.seeds import digest
+from mvrag.common import digest
 from mvrag.evaluation.pictures import Vectors
 from mvrag.evaluation.scoring.metrics import OUR_METRICS, RERENDERED, SetMetric
 from mvrag.evaluation.scoring.networks import Networks
@@ -16,35 +16,24 @@ Cases = list[tuple[list[str], list[str]]]
 """For each case, the keys of its views and of its photos."""
 
 
-@dataclass
-class _ScoreSet(Task):
-    vectors: Vectors
-    revision: str
-    stage = "set_scores"
-    runs_on = "one_process"
+def _scores(vectors: Vectors, cases: Cases) -> dict[str, float]:
+    views, photos = (vectors.of([key for case in cases for key in case[side]]) for side in (0, 1))
+    scores = {name: kind.score_set(views, photos) for name, kind in OUR_METRICS.items() if issubclass(kind, SetMetric)}
+    return {name: score for name, score in scores.items() if score is not None}
 
-    def settings_key(self) -> list[str | int]:
-        return [self.revision, JACKKNIFE_GROUPS]
 
-    def score(self, cases: Cases) -> dict[str, float]:
-        views, photos = (self.vectors.of([key for case in cases for key in case[side]]) for side in (0, 1))
-        scores = {
-            name: kind.score_set(views, photos) for name, kind in OUR_METRICS.items() if issubclass(kind, SetMetric)
-        }
-        return {name: score for name, score in scores.items() if score is not None}
-
-    def compute(self, source: Cases, out: Path) -> Facts:
-        groups = JACKKNIFE_GROUPS if len(source) >= JACKKNIFE_GROUPS else 0
-        without = [
-            self.score([case for index, case in enumerate(source) if index % groups != group])
-            for group in range(groups)
-        ]
-        views, photos = (sum(len(case[side]) for case in source) for side in (0, 1))
-        return {
-            metric: {"value": value, "without": [one[metric] for one in without], "n": len(source), "views": views}
-            | ({"photos": photos} if metric == "fid" else {})
-            for metric, value in self.score(source).items()
-        }
+def _with_jackknife(vectors: Vectors, source: Cases, out: Path) -> Facts:
+    groups = JACKKNIFE_GROUPS if len(source) >= JACKKNIFE_GROUPS else 0
+    without = [
+        _scores(vectors, [case for index, case in enumerate(source) if index % groups != group])
+        for group in range(groups)
+    ]
+    views, photos = (sum(len(case[side]) for case in source) for side in (0, 1))
+    return {
+        metric: {"value": value, "without": [one[metric] for one in without], "n": len(source), "views": views}
+        | ({"photos": photos} if metric == "fid" else {})
+        for metric, value in _scores(vectors, source).items()
+    }
 
 
 def score_sets(
@@ -61,7 +50,8 @@ def score_sets(
                 pictures = (keys[method, case] for case in cases)
                 if chosen := [(one[side], one[2]) for one in pictures if one[side]]:
                     wanted[group, method, suffix] = chosen
-    task = _ScoreSet(networks.vectors["inception"], networks.used["inception"]["revision"])
+    key = [networks.used["inception"]["revision"], JACKKNIFE_GROUPS]
+    task = Task("set_scores", partial(_with_jackknife, networks.vectors["inception"]), key)
     items = store.map(task, (Job(name[1], cases, cases) for name, cases in wanted.items()))
     sets: Facts = {}
     for ((group, method, suffix), scored), item in zip(wanted.items(), items, strict=True):

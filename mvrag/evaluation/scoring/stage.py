@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.evaluation.methods.generators import mean_view
 from mvrag.evaluation.methods.names import TRIVIAL, compared_cases
@@ -24,6 +25,7 @@ from mvrag.evaluation.scoring.networks import Networks
 from mvrag.evaluation.scoring.set_scores import score_sets
 from mvrag.store import Case, Choice, Cost, Facts, Item, Job, Manifest, Model, Needs, Result, Store, Survey, Task, Work
 
+SCORES, OWN_SCORES = "eval_scores", "own_scores"
 # Methods that every case has.
 METHODS = 5
 
@@ -41,36 +43,16 @@ def _applied(
             yield name + RERENDERED, metric, rerendered
 
 
-@dataclass
-class _Score(Task[Result]):
-    networks: Networks
-    metrics: dict[str, OurMetric]
-    stage = "eval_scores"
-    runs_on = "one_process"
-
-    def settings_key(self) -> Facts:
-        return {name: model["revision"] for name, model in self.networks.used.items() if name != SetMetric.network}
-
-    def compute(self, source: tuple[Sample, list[Picture]], out: Path) -> Result:
-        scores = {name: metric.score(sample) for name, metric, sample in _applied(self.metrics.items(), *source)}
-        return {"scores": {name: float(score) for name, score in scores.items() if score is not None}}
+def _score(metrics: dict[str, OurMetric], source: tuple[Sample, list[Picture]], out: Path) -> Result:
+    scores = {name: metric.score(sample) for name, metric, sample in _applied(metrics.items(), *source)}
+    return {"scores": {name: float(score) for name, score in scores.items() if score is not None}}
 
 
-@dataclass
-class _ScoreOwn(Task[Result]):
-    name: str
-    metric: Metric
-    stage = "own_scores"
-    runs_on = "one_process"
-
-    def settings_key(self) -> list[str]:
-        return [self.name, self.metric.fingerprint()]
-
-    def compute(self, source: Sample, out: Path) -> Result:
-        score = self.metric.score(replace(source)) if self.metric.applies_to(source) else None
-        if score is not None and not math.isfinite(score):
-            raise MVRAGError(f"{self.name} scores {source.prompt!r} as {score}. Return a finite number, or None.")
-        return {"scores": {} if score is None else {self.name: float(score)}}
+def _score_own(name: str, metric: Metric, source: Sample, out: Path) -> Result:
+    score = metric.score(replace(source)) if metric.applies_to(source) else None
+    if score is not None and not math.isfinite(score):
+        raise MVRAGError(f"{name} scores {source.prompt!r} as {score}. Return a finite number, or None.")
+    return {"scores": {} if score is None else {name: float(score)}}
 
 
 def _novel_views(
@@ -96,10 +78,10 @@ def _novel_views(
 
 def scoring_needs(config: Config, survey: Survey) -> Needs:
     settings, cases = config.evaluation, survey.size("benchmark").rows
-    yield Work(_Score.stage, cases, Cost(serial=2), "case")
+    yield Work(SCORES, cases, Cost(serial=2), "case")
     own = own_metrics(settings)
     for name, metric in own.items():
-        yield from (Choice(METRICS.setting, name), Work(_ScoreOwn.stage, METHODS * cases, metric.cost))
+        yield from (Choice(METRICS.setting, name), Work(OWN_SCORES, METHODS * cases, metric.cost))
     for metric in (*our_metrics(settings).values(), *own.values()):
         yield from metric.models()
         yield from metric.credentials()
@@ -108,7 +90,9 @@ def scoring_needs(config: Config, survey: Survey) -> Needs:
         yield Model("evaluation.segmentation.segmenter", settings.segmentation.segmenter)
 
 
-def _prepared(store: Store, config: Config, samples: Sequence[tuple[Sample, list[Picture]]]) -> _Score:
+def _prepared(
+    store: Store, config: Config, samples: Sequence[tuple[Sample, list[Picture]]]
+) -> tuple[Task[Result], Networks]:
     """With every metric whose network can be had, and the vectors that they read."""
     networks = Networks(store, config, {metric.network for metric in our_metrics(config.evaluation).values()})
     # A stored item's key names only the networks, so it has all the scores that they give.
@@ -122,7 +106,8 @@ def _prepared(store: Store, config: Config, samples: Sequence[tuple[Sample, list
         networks.vectors[network] = embed(store, encoder, pictures, texts)
     for metric in metrics.values():
         metric.networks = networks
-    return _Score(networks, metrics)
+    key = {name: model["revision"] for name, model in networks.used.items() if name != SetMetric.network}
+    return Task(SCORES, partial(_score, metrics), key), networks
 
 
 def score_generations(
@@ -148,12 +133,13 @@ def score_generations(
     keys = {
         name: list(map(keys_of, (one.views, more, one.photos, one.true_views))) for name, (one, more) in samples.items()
     }
-    task = _prepared(store, config, list(samples.values()))
-    networks, shown = task.networks, {}
+    task, networks = _prepared(store, config, list(samples.values()))
+    shown = {}
     rows = store.map(task, (Job(made[name].id, [one[0].prompt, *keys[name]], one) for name, one in samples.items()))
     for name, metric in own_metrics(config.evaluation).items():
         jobs = (Job(name, [one.prompt, keys[at][0], keys[at][2:]], one) for at, (one, _) in samples.items())
-        rows = [_joined(*pair) for pair in zip(rows, store.map(_ScoreOwn(name, metric), jobs), strict=True)]
+        task = Task(OWN_SCORES, partial(_score_own, name, metric), [name, metric.fingerprint()])
+        rows = [_joined(*pair) for pair in zip(rows, store.map(task, jobs), strict=True)]
         networks.used[name] = {"source": name, "revision": metric.fingerprint()}
         shown[name] = Column.of(type(metric), name)._asdict()
     rows = [

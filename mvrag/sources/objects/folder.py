@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.seeds import digest, file_digest
+from mvrag.common import MVRAGError, digest, file_digest
 from mvrag.config import Config
 from mvrag.rendering.model_files import MODEL_SUFFIXES, side_files
 from mvrag.sources.captions import name_caption, written_facts

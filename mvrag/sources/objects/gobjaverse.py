@@ -5,16 +5,17 @@ import math
 import random
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError, Rejected
-from mvrag.common.seeds import digest, seed_for
-from mvrag.remote.download import Downloader, DownloadTask, Unavailable
+from mvrag.common import MVRAGError, Rejected, digest, seed_for
+from mvrag.config import Config
+from mvrag.remote.download import Downloader, Unavailable
+from mvrag.remote.network import NetworkTask
 from mvrag.rendering.stage import render_cost, renders_of
 from mvrag.sources.archives import read_span, tar_members
 from mvrag.sources.objects.objaverse import Listing, Objaverse, sketchfab_listings
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 # Two rings, at 5° to 30° and at -5° to 5°. The other views are the top, the bottom and two repeats.
 RINGS = (range(24), range(27, 39))
-VIEWS_FOLDER = "campos_512_v4"
+STAGE, VIEWS_FOLDER = "gobjaverse_views", "campos_512_v4"
 FOV_RADIANS = 0.691
 # Its cameras are given in MVDream's frame, and its authors train on them unchanged.
 FRONT_AZIMUTH = 90.0
@@ -63,56 +64,48 @@ def _picture(path: Path) -> Image.Image:
         return image.convert("RGBA")
 
 
-@dataclass
-class _Views(DownloadTask[Render]):
-    folder: Path | None
-    size: int
-    stage = "gobjaverse_views"
+def _reader(downloader: Downloader, folder: Path | None, name: str, scratch: Path) -> Reader:
+    if folder is None:
+        base = f"{downloader.settings.gobjaverse_url}/objaverse/{name}/{VIEWS_FOLDER}"
+        return lambda file, parse: downloader.fetch(f"{base}/{file}", scratch, 20, parse)
+    place = folder / name
+    archive = place.with_suffix(".tar")
+    try:
+        members = [] if place.is_dir() else list(tar_members(archive))
+    except (OSError, Rejected) as error:
+        raise Unavailable(f"{place} has no folder or whole tar. Download it again.") from error
+    spans = {"/".join(member.name.split("/")[-2:]): member.span for member in members}
+    within = place / VIEWS_FOLDER if (place / VIEWS_FOLDER).is_dir() else place
 
-    def settings_key(self) -> int:
-        return self.size
-
-    def compute(self, source: tuple[str, list[int]], out: Path) -> Render:
-        name, indices = source
-        stems = [f"{index:05}/{index:05}" for index in indices]
-        with tempfile.TemporaryDirectory(dir=out) as scratch:
-            read = self._reader(name, Path(scratch, "file"))
-            views = [(read(f"{stem}.json", _camera), stem) for stem in stems]
-            # Ours go anticlockwise, starting from any of the four.
-            ring = sorted(views[:VIEW_COUNT], key=lambda view: view[0].azimuth)
-            turn = seed_for(name, indices) % VIEW_COUNT
-            views[:VIEW_COUNT] = ring[turn:] + ring[:turn]
-            _check_orthogonal([camera for camera, _ in ring])
-            for position, (_, stem) in enumerate(views):
-                picture = read(f"{stem}.png", _picture).resize((self.size, self.size), Image.Resampling.LANCZOS)
-                if not picture.getbbox():
-                    raise Rejected(f"Its view {stem}.png is blank.")
-                picture.save(view_path(out, position))
-        write_cameras(out, [camera for camera, _ in views], FRONT_AZIMUTH)
-        return {"views": len(views)}
-
-    def _reader(self, name: str, scratch: Path) -> Reader:
-        if self.folder is None:
-            base = f"{self.downloader.settings.gobjaverse_url}/objaverse/{name}/{VIEWS_FOLDER}"
-            return lambda file, parse: self.downloader.fetch(f"{base}/{file}", scratch, 20, parse)
-        place = self.folder / name
-        archive = place.with_suffix(".tar")
+    def read(file: str, parse: Callable[[Path], Any]) -> Any:
         try:
-            members = [] if place.is_dir() else list(tar_members(archive))
-        except (OSError, Rejected) as error:
-            raise Unavailable(f"{place} has no folder or whole tar. Download it again.") from error
-        spans = {"/".join(member.name.split("/")[-2:]): member.span for member in members}
-        within = place / VIEWS_FOLDER if (place / VIEWS_FOLDER).is_dir() else place
+            if spans:
+                scratch.write_bytes(read_span(archive, spans[file]))
+            return parse(scratch if spans else within / file)
+        except (OSError, ValueError, LookupError, TypeError, SyntaxError, ZeroDivisionError) as error:
+            raise Unavailable(f"{file} of {place} is missing or damaged. Download it again.") from error
 
-        def read(file: str, parse: Callable[[Path], Any]) -> Any:
-            try:
-                if spans:
-                    scratch.write_bytes(read_span(archive, spans[file]))
-                return parse(scratch if spans else within / file)
-            except (OSError, ValueError, LookupError, TypeError, SyntaxError, ZeroDivisionError) as error:
-                raise Unavailable(f"{file} of {place} is missing or damaged. Download it again.") from error
+    return read
 
-        return read
+
+def _views(config: Config, downloader: Downloader, source: tuple[str, list[int]], out: Path) -> Render:
+    name, indices = source
+    stems = [f"{index:05}/{index:05}" for index in indices]
+    with tempfile.TemporaryDirectory(dir=out) as scratch:
+        read = _reader(downloader, config.objects.gobjaverse_folder, name, Path(scratch, "file"))
+        views = [(read(f"{stem}.json", _camera), stem) for stem in stems]
+        # Ours go anticlockwise, starting from any of the four.
+        ring = sorted(views[:VIEW_COUNT], key=lambda view: view[0].azimuth)
+        turn = seed_for(name, indices) % VIEW_COUNT
+        views[:VIEW_COUNT] = ring[turn:] + ring[:turn]
+        _check_orthogonal([camera for camera, _ in ring])
+        for position, (_, stem) in enumerate(views):
+            picture = read(f"{stem}.png", _picture).resize((config.render.size,) * 2, Image.Resampling.LANCZOS)
+            if not picture.getbbox():
+                raise Rejected(f"Its view {stem}.png is blank.")
+            picture.save(view_path(out, position))
+    write_cameras(out, [camera for camera, _ in views], FRONT_AZIMUTH)
+    return {"views": len(views)}
 
 
 def _check_orthogonal(cameras: list[Camera]) -> None:
@@ -153,12 +146,12 @@ class GObjaverse(Objaverse):
     def render_work(self, count: int) -> Work:
         files = 0 if self.config.objects.gobjaverse_folder else 4 + sum(self.config.render.random_views) / 2
         cost = Cost(0.2 * files, render_cost(self.config.render).disk, cpu=0.15, requests=2 * files)
-        return Work(_Views.stage, count, cost, "object")
+        return Work(STAGE, count, cost, "object")
 
     def renders(self, store: Store, objects: list[Item[Object]]) -> Manifest[Render]:
         config, jobs = self.config, []
         for item in objects:
             indices = choose_views(seed_for(config.seed, "render", item.id), config.render.random_views)
             jobs.append(Job(item.id, [item.key, indices], (item.facts["gobjaverse"], indices)))
-        task = _Views(Downloader(config.download), config.objects.gobjaverse_folder, config.render.size)
+        task = NetworkTask(STAGE, partial(_views, config, Downloader(config.download)), config.render.size)
         return renders_of(objects, store.map(task, jobs))

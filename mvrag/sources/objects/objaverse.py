@@ -5,14 +5,14 @@ import json
 import re
 import struct
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.text import words_of
-from mvrag.remote.download import Downloader, DownloadTask, Missing, Unavailable
+from mvrag.common import MVRAGError, words_of
+from mvrag.remote.download import Downloader, Missing, Unavailable
+from mvrag.remote.network import NetworkTask
 from mvrag.sources.files import suffix_of
 from mvrag.sources.licences import licence_name
 from mvrag.sources.sampling import seeded_sample
@@ -22,7 +22,7 @@ from mvrag.store import Cost, Item, Job, Needs, Object, Size, Store, Survey, Wor
 if TYPE_CHECKING:
     from mvrag.sources.objects.objaverse_lists import Lists
 
-LISTS = 162
+FILES, LISTS, LIST_COUNT = "object_files", "object_lists", 162
 # One file is fetched for each object, so OBJ and glTF, which keep their colours in other files, are left out.
 SELF_CONTAINED = ["glb", "fbx", "ply", "stl", "usdz"]
 _GITHUB = re.compile(r"https://github\.com/([^/]+)/([^/]+)/blob/(.+)")
@@ -43,26 +43,21 @@ class Listing(NamedTuple):
     problem: str = ""
 
 
-@dataclass
-class _Fetch(DownloadTask[Object]):
-    megabytes: float
-    stage = "object_files"
+def _download(downloader: Downloader, megabytes: float, source: Remote, out: Path) -> Object:
+    def check(path: Path) -> None:
+        if source.sha256 is None:
+            return _check_glb(path)
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != source.sha256:
+                raise Unavailable(f"{source.url} is no longer the file that Objaverse-XL lists.")
 
-    def compute(self, source: Remote, out: Path) -> Object:
-        def check(path: Path) -> None:
-            if source.sha256 is None:
-                return _check_glb(path)
-            with path.open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != source.sha256:
-                    raise Unavailable(f"{source.url} is no longer the file that Objaverse-XL lists.")
-
-        try:
-            self.downloader.fetch(source.url, out / f"object{source.suffix}", self.megabytes, check)
-        except Missing as error:
-            if source.sha256:
-                raise Unavailable(str(error)) from None
-            raise
-        return {"file": f"object{source.suffix}"}
+    try:
+        downloader.fetch(source.url, out / f"object{source.suffix}", megabytes, check)
+    except Missing as error:
+        if source.sha256:
+            raise Unavailable(str(error)) from None
+        raise
+    return {"file": f"object{source.suffix}"}
 
 
 def _check_glb(path: Path) -> None:
@@ -78,20 +73,20 @@ class Objaverse(Source[Object]):
     cost = Cost(download=11, disk=11, requests=2)
 
     def list_work(self) -> Work:
-        return Work("object_lists", min(LISTS, self.config.objects.count + 2), Cost(download=6, disk=1.5, serial=1))
+        return Work(LISTS, min(LIST_COUNT, self.config.objects.count + 2), Cost(download=6, disk=1.5, serial=1))
 
     def needs(self, survey: Survey) -> Needs:
         settings = self.config.objects
         # A filter may leave far fewer than were asked for.
         known = not (settings.licences or settings.xl_list)
-        return Size(settings.count), self.list_work(), Work(_Fetch.stage, settings.count, self.cost, "object", 1, known)
+        return Size(settings.count), self.list_work(), Work(FILES, settings.count, self.cost, "object", 1, known)
 
     def listings(self, lists: "Lists") -> list[Listing]:
         offered = lists.licensed(lists.objaverse(), self.config.objects.licences)
         return sketchfab_listings(lists, seeded_sample(offered, self.config.objects.count, self.config.seed))
 
     def fetch(self, lists: "Lists", wanted: list[Listing]) -> list[Item[Object]]:
-        task = _Fetch(lists.downloader, self.config.render.max_file_megabytes)
+        task = NetworkTask(FILES, partial(_download, lists.downloader, self.config.render.max_file_megabytes))
         return [
             item.with_facts({"file": f"store/{item.key}/{item.facts['file']}", "root": f"store/{item.key}"})
             if item.usable
@@ -103,7 +98,7 @@ class Objaverse(Source[Object]):
         # Late, so that a run on other objects does not wait for pyarrow.
         from mvrag.sources.objects.objaverse_lists import Lists
 
-        lists = Lists(store, Downloader(self.config.download))
+        lists = Lists(store, Downloader(self.config.download), LISTS)
         if not (listings := self.listings(lists)):
             raise MVRAGError(f"No object of {self.name} fits the settings under `objects`. Loosen them.")
         captions = lists.captions(one.id for one in listings)

@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.text import one_line
+from mvrag.common import MVRAGError, one_line
 from mvrag.config import ObjectSettings
-from mvrag.remote.download import LIST_MEGABYTES, Downloader, DownloadTask, required
+from mvrag.remote.download import LIST_MEGABYTES, Downloader, required
+from mvrag.remote.network import NetworkTask
 from mvrag.sources.licences import licence_name
 from mvrag.store import Facts, Job, Object, Store
 
@@ -40,23 +40,6 @@ class Metadata(NamedTuple):
     def credit(self) -> Object:
         url = f"https://sketchfab.com/3d-models/{self.uid}"
         return {"title": self.title, "licence": self.licence, "author": self.author, "url": url}
-
-
-class _List(DownloadTask):
-    stage = "object_lists"
-
-    def compute(self, source: tuple[str, Callable[[Path], pa.Table]], out: Path) -> Facts:
-        url, read = source
-        table = self.downloader.fetch(url, out / "download", LIST_MEGABYTES, lambda path: _filled(read(path)))
-        (out / "download").unlink()
-        pq.write_table(table, out / TABLE, row_group_size=100_000)
-        return {"rows": table.num_rows}
-
-
-def _filled(table: pa.Table) -> pa.Table:
-    if not table.num_rows:
-        raise ValueError("empty")
-    return table
 
 
 def rows(table: Path, columns: list[str] | None = None, where: Any = None) -> Iterator[tuple[Any, ...]]:
@@ -121,10 +104,22 @@ def _read_xl(path: Path) -> pa.Table:
 class Lists:
     store: Store
     downloader: Downloader
+    stage: str
 
     def _tables(self, urls: dict[str, str], read: Callable[[Path], pa.Table]) -> list[Path]:
-        jobs = (Job(name, name, (url, read)) for name, url in urls.items())
-        return [self.store.folder(item) / TABLE for item in required(self.store.map(_List(self.downloader), jobs))]
+        def filled(path: Path) -> pa.Table:
+            if not (table := read(path)).num_rows:
+                raise ValueError("empty")
+            return table
+
+        def download(url: str, out: Path) -> Facts:
+            table = self.downloader.fetch(url, out / "download", LIST_MEGABYTES, filled)
+            (out / "download").unlink()
+            pq.write_table(table, out / TABLE, row_group_size=100_000)
+            return {"rows": table.num_rows}
+
+        items = self.store.map(NetworkTask(self.stage, download), (Job(name, name, url) for name, url in urls.items()))
+        return [self.store.folder(item) / TABLE for item in required(items)]
 
     def _on_hub(self, dataset: str, names: Iterable[str], read: Callable[[Path], pa.Table]) -> list[Path]:
         return self._tables({f"{dataset}/{name}": self.downloader.hub_file(dataset, name) for name in names}, read)

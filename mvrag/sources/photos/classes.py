@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from mvrag.common.text import concept_key
+from mvrag.common import concept_key
 from mvrag.store import Item, Photo, rejection
 
 

@@ -6,12 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from mvrag.config import Config
-from mvrag.remote.download import Downloader, DownloadTask, required
+from mvrag.remote.download import Downloader, required
+from mvrag.remote.network import NetworkTask
 from mvrag.sources.archives import MAX_MEMBER_BYTES
 from mvrag.sources.photos.folder import PhotoFolder, folder_photos
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Facts, Item, Job, Needs, Photo, Size, Store, Survey, Work
 
+STAGE = "coco"
 MAX_MEGABYTES, ANNOTATION_MEGABYTES = 25_000, 250
 PARTS = {"val2017": (5000, 820), "train2017": (118_287, 19_400)}
 """Photos and megabytes."""
@@ -29,22 +31,6 @@ def _unpack(folder: Path, ending: str, archive: Path) -> None:
                 shutil.copyfileobj(source, target)
 
 
-class _Coco(DownloadTask):
-    stage = "coco"
-
-    def compute(self, source: str, out: Path) -> Facts:
-        parts = {
-            "annotations/annotations_trainval2017.zip": partial(
-                _unpack, out / "annotations", f"captions_{source}.json"
-            ),
-            f"zips/{source}.zip": partial(_unpack, out / source, ".jpg"),
-        }
-        for name, unpack in parts.items():
-            self.downloader.fetch(f"{self.downloader.settings.coco_url}/{name}", out / "zip", MAX_MEGABYTES, unpack)
-        (out / "zip").unlink()
-        return {}
-
-
 class Coco(Source[Photo]):
     def __init__(self, config: Config, part: str) -> None:
         self.config, self.part, self.name = config, part, f"COCO {part}"
@@ -53,9 +39,20 @@ class Coco(Source[Photo]):
         photos, megabytes = PARTS[self.part]
         # The zip file lies beside the photos until they are unpacked.
         cost = Cost(megabytes + ANNOTATION_MEGABYTES, 2 * megabytes, photos * PhotoFolder.cost.cpu)
-        return Size(photos), Work(_Coco.stage, 1, cost, known=True)
+        return Size(photos), Work(STAGE, 1, cost, known=True)
 
     def load(self, store: Store) -> list[Item[Photo]]:
-        job = Job(self.name, self.part, self.part)
-        [item] = required(store.map(_Coco(Downloader(self.config.download)), [job]))
+        [item] = required(store.map(NetworkTask(STAGE, self._download), [Job(self.name, self.part, self.part)]))
         return folder_photos(store, store.folder(item) / self.part)
+
+    def _download(self, part: str, out: Path) -> Facts:
+        zips = {
+            "annotations/annotations_trainval2017.zip": partial(_unpack, out / "annotations", f"captions_{part}.json"),
+            f"zips/{part}.zip": partial(_unpack, out / part, ".jpg"),
+        }
+        for name, unpack in zips.items():
+            Downloader(self.config.download).fetch(
+                f"{self.config.download.coco_url}/{name}", out / "zip", MAX_MEGABYTES, unpack
+            )
+        (out / "zip").unlink()
+        return {}

@@ -5,49 +5,46 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError, file_digest, one_line, words_of
 from mvrag.common.images import load_image
-from mvrag.common.seeds import file_digest
-from mvrag.common.text import one_line, words_of
 from mvrag.config import DownloadSettings
-from mvrag.remote.download import Downloader, DownloadTask, Unavailable
+from mvrag.remote.download import Downloader, Unavailable
+from mvrag.remote.network import NetworkTask
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Facts, Item, Job, Needs, Photo, Size, Store, Survey, Work
 
 # Wikimedia refuses widths other than its standard ones, and asks for at most two connections.
 WIDTH, CONNECTIONS = 960, 2
-RESULTS = 50
+STAGE, RESULTS = "commons_photos", 50
 MIN_SIDE = 256
 SUFFIXES = {"image/jpeg": ".jpg", "image/png": ".png", "image/webp": ".webp"}
 
 
-class _Search(DownloadTask):
-    stage = "commons_searches"
-
-    def compute(self, source: str, out: Path) -> Facts:
-        # Lower-case words alone, so that nothing in a name acts as a search operator.
-        words = " ".join(re.findall(r"\w+(?:['.-]\w+)*", source.lower()))
-        query = {
-            "action": "query",
-            "format": "json",
-            "formatversion": 2,
-            "generator": "search",
-            "gsrsearch": f"{words} filetype:bitmap",
-            "gsrnamespace": 6,
-            "gsrlimit": RESULTS,
-            "prop": "imageinfo",
-            "iiprop": "url|mime|size|extmetadata",
-            "iiurlwidth": WIDTH,
-            "iiextmetadatafilter": "Artist|LicenseShortName",
-        }
-        url = f"{self.downloader.settings.commons_url}?{urlencode(query)}"
-        photos = self.downloader.fetch(url, out / "answer.json", 20, _results) if words else []
-        if not photos:
-            raise Unavailable(f"Wikimedia Commons has no photo of {source!r}. Try another name for it.")
-        return {"photos": photos}
+def _search(downloader: Downloader, source: str, out: Path) -> Facts:
+    # Lower-case words alone, so that nothing in a name acts as a search operator.
+    words = " ".join(re.findall(r"\w+(?:['.-]\w+)*", source.lower()))
+    query = {
+        "action": "query",
+        "format": "json",
+        "formatversion": 2,
+        "generator": "search",
+        "gsrsearch": f"{words} filetype:bitmap",
+        "gsrnamespace": 6,
+        "gsrlimit": RESULTS,
+        "prop": "imageinfo",
+        "iiprop": "url|mime|size|extmetadata",
+        "iiurlwidth": WIDTH,
+        "iiextmetadatafilter": "Artist|LicenseShortName",
+    }
+    url = f"{downloader.settings.commons_url}?{urlencode(query)}"
+    photos = downloader.fetch(url, out / "answer.json", 20, _results) if words else []
+    if not photos:
+        raise Unavailable(f"Wikimedia Commons has no photo of {source!r}. Try another name for it.")
+    return {"photos": photos}
 
 
 def _results(path: Path) -> list[Facts]:
@@ -77,13 +74,10 @@ def _plain(markup: object) -> str:
     return one_line(html.unescape(re.sub(r"<[^>]*>", " ", str(markup))))
 
 
-class _Download(DownloadTask):
-    stage = "commons_photos"
-
-    def compute(self, source: Facts, out: Path) -> Facts:
-        path = out / f"photo{source['suffix']}"
-        self.downloader.fetch(source["address"], path, 50, lambda file: load_image(file, at_least=32))
-        return {"name": path.name, "content": file_digest(path)}
+def _download(downloader: Downloader, source: Facts, out: Path) -> Facts:
+    path = out / f"photo{source['suffix']}"
+    downloader.fetch(source["address"], path, 50, lambda file: load_image(file, at_least=32))
+    return {"name": path.name, "content": file_digest(path)}
 
 
 def commons_photos(store: Store, settings: DownloadSettings, concepts: Sequence[str], count: int) -> list[Item[Photo]]:
@@ -93,14 +87,17 @@ def commons_photos(store: Store, settings: DownloadSettings, concepts: Sequence[
     """
     if not all(concept.strip() for concept in concepts):
         raise MVRAGError("One of the concepts for Wikimedia Commons is empty. Remove it.")
-    connections = min(CONNECTIONS, store.compute.connections)
-    polite = replace(store, compute=store.compute.changed(connections=connections))
+    polite = replace(store, compute=store.compute.changed(connections=min(CONNECTIONS, store.compute.connections)))
     downloader = Downloader(settings)
-    searches = polite.map(_Search(downloader), (Job(name, name, name) for name in dict.fromkeys(concepts)))
+    searches = polite.map(
+        NetworkTask("commons_searches", partial(_search, downloader)),
+        (Job(name, name, name) for name in dict.fromkeys(concepts)),
+    )
     found = [(search.id, photo) for search in searches for photo in search.facts.get("photos", [])[:count]]
     jobs = (Job(f"{concept}/{photo['title']}", [photo["title"], WIDTH], photo) for concept, photo in found)
-    rows = [search for search in searches if not search.usable]
-    for (concept, photo), item in zip(found, polite.map(_Download(downloader), jobs), strict=True):
+    rows: list[Item[Any]] = [search for search in searches if not search.usable]
+    downloads = polite.map(NetworkTask(STAGE, partial(_download, downloader)), jobs)
+    for (concept, photo), item in zip(found, downloads, strict=True):
         if item.usable:
             caption = f"{concept}. {words_of(photo['title'].rpartition('.')[0])}"
             file = f"store/{item.key}/{item.facts['name']}"
@@ -116,7 +113,7 @@ class Commons(Source[Photo]):
 
     def needs(self, survey: Survey) -> Needs:
         concepts, each = len(self.config.corpus.commons), self.config.corpus.commons_photos
-        return Size(concepts * each, concepts), Work(_Download.stage, concepts * each, self.cost)
+        return Size(concepts * each, concepts), Work(STAGE, concepts * each, self.cost)
 
     def load(self, store: Store) -> list[Item[Photo]]:
         settings = self.config.corpus

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import Unreadable, load_image
 from mvrag.sources.archives import read_span, tar_members
 from mvrag.store import Item, Photo

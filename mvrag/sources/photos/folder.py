@@ -3,10 +3,8 @@
 import posixpath
 from pathlib import Path
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError, file_digest, words_of
 from mvrag.common.images import IMAGE_SUFFIXES, load_image
-from mvrag.common.seeds import file_digest
-from mvrag.common.text import words_of
 from mvrag.config import Config
 from mvrag.sources.captions import name_caption, written_facts
 from mvrag.sources.files import list_files, scan, suffix_of

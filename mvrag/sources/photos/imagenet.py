@@ -1,26 +1,25 @@
 """ImageNet-21K as the classes of 2D mode. Of its 13 million photos, only those that training will use are opened."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from mvrag.common.errors import Failed, MVRAGError, Rejected
+from mvrag.common import Failed, MVRAGError, Rejected, bytes_digest
 from mvrag.common.images import load_image
-from mvrag.common.seeds import bytes_digest
 from mvrag.config import Config
-from mvrag.remote.download import Downloader, hub_token
-from mvrag.sources.archives import read_span
+from mvrag.remote.download import Downloader, Missing, Unavailable, hub_token, required
+from mvrag.remote.network import NetworkTask
+from mvrag.sources.archives import read_span, tar_members
 from mvrag.sources.files import stamp
 from mvrag.sources.photos.classes import too_small
 from mvrag.sources.photos.imagenet_layouts import (
-    HUB_DATASET,
-    ByClass,
     ClassPhoto,
-    FetchClass,
-    FetchTar,
+    ClassPhotos,
     Layout,
-    OnImageNetOrg,
-    Shards,
-    hub_shards,
+    in_class_folders,
+    in_class_tars,
+    shuffled_shards,
 )
 from mvrag.sources.photos.imagenet_names import class_facts, synsets
 from mvrag.sources.photos.llm_judge import choose_judge, judge_names
@@ -28,6 +27,9 @@ from mvrag.sources.sampling import rank, seeded_sample
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Credential, Facts, Item, Job, Needs, Photo, Size, Store, Survey, Task, Work, rejection
 
+PHOTOS, TARS, SHARDS = "imagenet_photos", "imagenet_tars", "imagenet_shards"
+HUB_DATASET = "timm/imagenet-w21-wds"
+TAR, MAX_TAR_MEGABYTES = "photos.tar", 4000
 MIN_SIDE = 32
 LICENCE = "ImageNet's terms of access: non-commercial research and education"
 MAX_ABSENT = 100
@@ -41,7 +43,7 @@ class _ImageNet(Source[Photo]):
 
     def needs(self, survey: Survey) -> Needs:
         classes, each = self.config.classes.max_classes, self.config.classes.max_photos
-        return Size(classes * each, classes), Work(_ReadClass.stage, classes, Cost(cpu=0.005 * each), "class")
+        return Size(classes * each, classes), Work(PHOTOS, classes, Cost(cpu=0.005 * each), "class")
 
     def load(self, store: Store) -> list[Item[Photo]]:
         """The photos of the chosen classes, and a row for each class that was tried and left out."""
@@ -51,7 +53,7 @@ class _ImageNet(Source[Photo]):
             Job(wnid, [[place.name, place.span, stamp(Path("/"), place.file)] for place in places], places)
             for wnid, places in chosen.items()
         )
-        for read in store.map(_ReadClass(), jobs):
+        for read in store.map(Task(PHOTOS, _read_class, per_process=16), jobs):
             synset = synsets()[read.id]
             if not read.usable:
                 rows.append(replace(read, id=synset.key))
@@ -71,34 +73,64 @@ class ImageNetFolder(_ImageNet):
     shards: list[Path]
 
     def layout(self, store: Store) -> Layout:
-        return ByClass(store, self.classes) if self.classes else Shards(store, self.shards)
+        if not self.classes:
+            return shuffled_shards(store, self.shards)
+        return Layout(
+            list(self.classes), lambda wnids: in_class_folders(store, {one: self.classes[one] for one in wnids})
+        )
 
 
 class ImageNetOrg(_ImageNet):
     def needs(self, survey: Survey) -> Needs:
-        yield Work(FetchClass.stage, self.config.classes.max_classes, Cost(61, 61, requests=1), "class", known=True)
+        yield Work(TARS, self.config.classes.max_classes, Cost(61, 61, requests=1), "class", known=True)
         yield from super().needs(survey)
 
     def layout(self, store: Store) -> Layout:
-        return OnImageNetOrg(store, Downloader(self.config.download))
+        downloader = Downloader(self.config.download)
+
+        def download(wnid: str, out: Path) -> Facts:
+            try:
+                return _download(downloader, f"{downloader.settings.imagenet_url}/{wnid}.tar", out)
+            except Missing as error:
+                # The names cover the older release, of which the 2021 one dropped an eighth.
+                if error.status == 404:
+                    raise Unavailable("The 2021 release of ImageNet does not have it.") from None
+                raise Failed(f"{error} Or set classes.dataset=imagenet21k_hub.") from None
+
+        def photos(wnids: Sequence[str]) -> ClassPhotos:
+            tars = store.map(NetworkTask(TARS, download), (Job(wnid, wnid, wnid) for wnid in wnids))
+            stored = {tar.id: store.folder(tar) / TAR for tar in tars if tar.usable}
+            return {tar.id: replace(tar, facts={}) for tar in tars} | in_class_tars(store, stored)
+
+        return Layout(list(synsets()), photos)
 
 
 class ImageNetHub(_ImageNet):
     def needs(self, survey: Survey) -> Needs:
-        yield (work := Work(FetchTar.stage, self.config.classes.hub_shards, Cost(570, 570, 2, requests=2), known=True))
+        yield (work := Work(SHARDS, self.config.classes.hub_shards, Cost(570, 570, 2, requests=2), known=True))
         if survey.remaining(work) and not self.config.download.hub_url:
             remedy = f"Run `hf auth login`, and accept the terms of {HUB_DATASET} on its page."
             yield Credential("a Hugging Face token", "ImageNet's shards", remedy, bool(hub_token()))
         yield from super().needs(survey)
 
     def layout(self, store: Store) -> Layout:
-        return hub_shards(store, Downloader(self.config.download), self.config.classes.hub_shards)
+        downloader = Downloader(self.config.download)
+        names = [f"imagenet_w21-train-{index:04}.tar" for index in range(self.config.classes.hub_shards)]
+        jobs = (Job(name, name, downloader.hub_file(HUB_DATASET, name)) for name in names)
+        shards = required(store.map(NetworkTask(SHARDS, partial(_download, downloader)), jobs))
+        return shuffled_shards(store, [store.folder(item) / TAR for item in shards])
+
+
+def _download(downloader: Downloader, url: str, out: Path) -> Facts:
+    return {
+        "members": downloader.fetch(url, out / TAR, MAX_TAR_MEGABYTES, lambda tar: sum(1 for _ in tar_members(tar)))
+    }
 
 
 def _choose_classes(store: Store, config: Config, layout: Layout) -> tuple[dict[str, list[ClassPhoto]], list[Item]]:
     settings, min_photos = config.classes, config.class_filter.min_photos
     by_name = choose_judge(config.class_filter) == "llm"
-    present = layout.wnids()
+    present = layout.wnids
     waiting = sorted(synsets().keys() & present, key=lambda wnid: rank(config.seed, wnid))
     rows = [rejection(wnid, "No class of ImageNet has this id.") for wnid in present if wnid not in synsets()]
     chosen: dict[str, list[ClassPhoto]] = {}
@@ -111,7 +143,7 @@ def _choose_classes(store: Store, config: Config, layout: Layout) -> tuple[dict[
             verdicts = judge_names(store, config.class_filter, {w: class_facts(synsets()[w]) for w in batch})
             tried += [verdict for verdict in verdicts if not verdict.usable]
             batch = [verdict.id for verdict in verdicts if verdict.usable]
-        for wnid, places in layout.places(batch).items():
+        for wnid, places in layout.photos(batch).items():
             if isinstance(places, Item):
                 tried.append(replace(places, id=wnid))
                 absent += places.state == "rejected"
@@ -137,20 +169,17 @@ def _check_failures(config: Config, chosen: int, failed: list[Item]) -> None:
         )
 
 
-class _ReadClass(Task):
-    stage = "imagenet_photos"
-    inputs_per_process = 16
+def _photo(place: ClassPhoto) -> tuple[str, str]:
+    try:
+        content = read_span(Path(place.file), place.span)
+        if min(load_image(content, at_least=MIN_SIDE).size) < MIN_SIDE:
+            raise Rejected(f"It is under {MIN_SIDE} pixels a side.")
+    except Rejected as error:
+        return "", str(error)
+    except OSError as error:
+        raise Failed(f"{place.name} cannot be read ({error.strerror}).") from error
+    return bytes_digest(content), ""
 
-    def compute(self, source: list[ClassPhoto], out: Path) -> Facts:
-        return {"photos": [self._photo(place) for place in source]}
 
-    def _photo(self, place: ClassPhoto) -> tuple[str, str]:
-        try:
-            content = read_span(Path(place.file), place.span)
-            if min(load_image(content, at_least=MIN_SIDE).size) < MIN_SIDE:
-                raise Rejected(f"It is under {MIN_SIDE} pixels a side.")
-        except Rejected as error:
-            return "", str(error)
-        except OSError as error:
-            raise Failed(f"{place.name} cannot be read ({error.strerror}).") from error
-        return bytes_digest(content), ""
+def _read_class(photos: list[ClassPhoto], out: Path) -> Facts:
+    return {"photos": list(map(_photo, photos))}

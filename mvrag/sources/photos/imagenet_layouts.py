@@ -1,29 +1,25 @@
-"""Where the photos of an ImageNet class are, found from names alone: in folders, class tars, shards or on the web."""
+"""Where the photos of an ImageNet class are, found from names alone: in folders, class tars or shards."""
 
 import os
 import posixpath
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mvrag.common.errors import Failed, Rejected
+from mvrag.common import Rejected
 from mvrag.common.images import IMAGE_SUFFIXES
-from mvrag.remote.download import Downloader, DownloadTask, Missing, Unavailable, required
 from mvrag.sources.archives import tar_members
 from mvrag.sources.files import suffix_of
-from mvrag.sources.photos.imagenet_names import WNID, synset_of, synsets
+from mvrag.sources.photos.imagenet_names import WNID, synset_of
 from mvrag.sources.photos.shards import samples, shard_job, side_record
-from mvrag.store import Facts, Item, Job, Store, Task
+from mvrag.store import Facts, Item, Store, Task
 
-HUB_DATASET = "timm/imagenet-w21-wds"
-TAR, INDEX = "photos.tar", "members.npy"
-MAX_TAR_MEGABYTES = 4000
+INDEX = "members.npy"
 SEARCH_DEPTH = 3
 # 20 bytes a photo, so that all 13 million fit in memory.
 _MEMBER = np.dtype([("wnid", "u4"), ("number", "u4"), ("offset", "u8"), ("size", "u4")])
@@ -50,21 +46,20 @@ def _wnid_in(path: Path, name: str, record: Facts) -> str | None:
     return next((match[0] for one in names if (match := WNID.match(one))), None)
 
 
-class _IndexTar(Task):
-    stage = "imagenet_members"
-    inputs_per_process = 8
+def _index_tar(source: Path, out: Path) -> Facts:
+    pictures, problem = samples(source)
+    if problem:
+        raise Rejected(problem)
+    rows = []
+    for member, group in pictures:
+        record = {} if WNID.search(member.name) else side_record(source, group.get(".json"))
+        if (wnid := _wnid_in(source, member.name, record)) and member.size < 2**32:
+            rows.append((int(wnid[1:]), _number(member.name), member.offset, member.size))
+    np.save(out / INDEX, np.array(rows, _MEMBER))
+    return {"photos": len(rows)}
 
-    def compute(self, source: Path, out: Path) -> Facts:
-        pictures, problem = samples(source)
-        if problem:
-            raise Rejected(problem)
-        rows = []
-        for member, group in pictures:
-            record = {} if WNID.search(member.name) else side_record(source, group.get(".json"))
-            if (wnid := _wnid_in(source, member.name, record)) and member.size < 2**32:
-                rows.append((int(wnid[1:]), _number(member.name), member.offset, member.size))
-        np.save(out / INDEX, np.array(rows, _MEMBER))
-        return {"photos": len(rows)}
+
+INDEX_TAR = Task("imagenet_members", _index_tar, per_process=8)
 
 
 def _place(file: str, member: tuple[int, ...]) -> ClassPhoto:
@@ -72,8 +67,8 @@ def _place(file: str, member: tuple[int, ...]) -> ClassPhoto:
     return ClassPhoto(f"n{wnid:08}_{number}", file, [offset, size])
 
 
-def _in_class_tars(store: Store, tars: dict[str, Path]) -> ClassPhotos:
-    indexes = store.map(_IndexTar(), map(shard_job, tars.values()))
+def in_class_tars(store: Store, tars: dict[str, Path]) -> ClassPhotos:
+    indexes = store.map(INDEX_TAR, map(shard_job, tars.values()))
     return {
         wnid: [_place(str(path), member) for member in np.load(store.folder(index) / INDEX).tolist()]
         if index.usable
@@ -82,117 +77,47 @@ def _in_class_tars(store: Store, tars: dict[str, Path]) -> ClassPhotos:
     }
 
 
-class Layout:
+def in_class_folders(store: Store, entries: dict[str, list[Path]]) -> ClassPhotos:
+    """A folder or a tar for each class. 21K-P has two folders for one class, under train and val."""
+    loose: ClassPhotos = {
+        wnid: [
+            ClassPhoto(f"{wnid}_{_number(name)}", f"{folder}/{name}", None)
+            for folder in paths
+            if folder.suffix != ".tar"
+            for name in sorted(os.listdir(folder))  # noqa: PTH208 - pathlib doubles the time of a cached run
+            if suffix_of(name) in IMAGE_SUFFIXES and not name.startswith(".")
+        ]
+        for wnid, paths in entries.items()
+    }
+    tars = {
+        wnid: path for wnid, paths in entries.items() for path in paths if path.suffix == ".tar" and not loose[wnid]
+    }
+    return loose | in_class_tars(store, tars)
+
+
+class Layout(NamedTuple):
+    wnids: list[str]
+    photos: Callable[[Sequence[str]], ClassPhotos]
     problems: Sequence[Item] = ()
     """Rows for damaged shards, which belong to no one class."""
 
-    def wnids(self) -> list[str]:
-        raise NotImplementedError
 
-    def places(self, wnids: Sequence[str]) -> ClassPhotos:
-        raise NotImplementedError
+def shuffled_shards(store: Store, paths: list[Path]) -> Layout:
+    """Classes spread over WebDataset shards. Only the tars' headers are read."""
+    indexes = store.map(INDEX_TAR, map(shard_job, paths))
+    shards = {
+        str(path): np.load(store.folder(one) / INDEX) for path, one in zip(paths, indexes, strict=True) if one.usable
+    }
+    present = reduce(np.union1d, (members["wnid"] for members in shards.values()), np.empty(0, "u4"))
 
-
-@dataclass
-class ByClass(Layout):
-    """A folder or a tar for each class. 21K-P has two folders for one class, under train and val."""
-
-    store: Store
-    entries: dict[str, list[Path]]
-
-    def wnids(self) -> list[str]:
-        return list(self.entries)
-
-    def places(self, wnids: Sequence[str]) -> ClassPhotos:
-        folders = {wnid: [path for path in self.entries[wnid] if path.suffix != ".tar"] for wnid in wnids}
-        loose: ClassPhotos = {
-            wnid: [
-                ClassPhoto(f"{wnid}_{_number(name)}", f"{folder}/{name}", None)
-                for folder in found
-                for name in sorted(os.listdir(folder))  # noqa: PTH208 - pathlib doubles the time of a cached run
-                if suffix_of(name) in IMAGE_SUFFIXES and not name.startswith(".")
-            ]
-            for wnid, found in folders.items()
-        }
-        tars = {
-            wnid: path for wnid in wnids for path in self.entries[wnid] if path.suffix == ".tar" and not loose[wnid]
-        }
-        return loose | _in_class_tars(self.store, tars)
-
-
-@dataclass
-class Shards(Layout):
-    """Classes shuffled over WebDataset shards. Only the tars' headers are read."""
-
-    store: Store
-    paths: list[Path]
-    problems: list[Item] = field(default_factory=list)
-
-    @cached_property
-    def _members(self) -> list[tuple[str, np.ndarray]]:
-        indexes = self.store.map(_IndexTar(), map(shard_job, self.paths))
-        self.problems += [index for index in indexes if not index.usable]
-        pairs = zip(self.paths, indexes, strict=True)
-        return [(str(path), np.load(self.store.folder(index) / INDEX)) for path, index in pairs if index.usable]
-
-    def wnids(self) -> list[str]:
-        present = np.empty(0, "u4")
-        for _, members in self._members:
-            present = np.union1d(present, members["wnid"])
-        return [f"n{number:08}" for number in present.tolist()]
-
-    def places(self, wnids: Sequence[str]) -> ClassPhotos:
-        wanted = np.array([int(wnid[1:]) for wnid in wnids], "u4")
-        found = defaultdict(list)
-        for file, members in self._members:
+    def photos(wnids: Sequence[str]) -> ClassPhotos:
+        wanted, found = np.array([int(wnid[1:]) for wnid in wnids], "u4"), defaultdict(list)
+        for file, members in shards.items():
             for member in members[np.isin(members["wnid"], wanted)].tolist():
                 found[f"n{member[0]:08}"].append(_place(file, member))
         return {wnid: found[wnid] for wnid in wnids}
 
-
-class FetchTar(DownloadTask):
-    stage = "imagenet_shards"
-
-    def compute(self, source: str, out: Path) -> Facts:
-        return {"members": self.downloader.fetch(source, out / TAR, MAX_TAR_MEGABYTES, _count_members)}
-
-
-class FetchClass(FetchTar):
-    stage = "imagenet_tars"
-
-    def compute(self, source: str, out: Path) -> Facts:
-        try:
-            return super().compute(source, out)
-        except Missing as error:
-            # The names cover the older release, of which the 2021 one dropped an eighth.
-            if error.status == 404:
-                raise Unavailable("The 2021 release of ImageNet does not have it.") from None
-            raise Failed(f"{error} Or set classes.dataset=imagenet21k_hub.") from None
-
-
-def _count_members(path: Path) -> int:
-    return sum(1 for _ in tar_members(path))
-
-
-@dataclass
-class OnImageNetOrg(Layout):
-    store: Store
-    downloader: Downloader
-
-    def wnids(self) -> list[str]:
-        return list(synsets())
-
-    def places(self, wnids: Sequence[str]) -> ClassPhotos:
-        jobs = (Job(wnid, wnid, f"{self.downloader.settings.imagenet_url}/{wnid}.tar") for wnid in wnids)
-        tars = self.store.map(FetchClass(self.downloader), jobs)
-        stored = {tar.id: self.store.folder(tar) / TAR for tar in tars if tar.usable}
-        return {tar.id: replace(tar, facts={}) for tar in tars} | _in_class_tars(self.store, stored)
-
-
-def hub_shards(store: Store, downloader: Downloader, count: int) -> Shards:
-    names = [f"imagenet_w21-train-{index:04}.tar" for index in range(count)]
-    jobs = (Job(name, name, downloader.hub_file(HUB_DATASET, name)) for name in names)
-    return Shards(store, [store.folder(item) / TAR for item in required(store.map(FetchTar(downloader), jobs))])
+    return Layout([f"n{number:08}" for number in present.tolist()], photos, [one for one in indexes if not one.usable])
 
 
 def find_imagenet(folder: Path) -> tuple[dict[str, list[Path]], list[Path]]:

@@ -6,7 +6,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import NamedTuple
 
-from mvrag.common.text import concept_key
+from mvrag.common import concept_key
 from mvrag.store import Photo
 
 WNID = re.compile(r"n\d{8}")

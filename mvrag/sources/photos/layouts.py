@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mvrag.common.errors import MVRAGError
-from mvrag.common.text import one_line, read_text
+from mvrag.common import MVRAGError, one_line, read_text
 from mvrag.sources.caption_tables import coco_photos
 from mvrag.sources.photos.shards import laion_facts
 from mvrag.store import Facts, Photo

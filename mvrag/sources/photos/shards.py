@@ -5,13 +5,11 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from mvrag.common.errors import Failed, Rejected
+from mvrag.common import Failed, Rejected, bytes_digest, one_line, words_of
 from mvrag.common.images import IMAGE_SUFFIXES, load_image
-from mvrag.common.seeds import bytes_digest
-from mvrag.common.text import one_line, words_of
 from mvrag.sources.archives import read_span, tar_members
 from mvrag.sources.captions import name_caption
 from mvrag.sources.files import stamp, suffix_of
@@ -64,33 +62,25 @@ def laion_facts(record: Facts) -> Photo:
     return facts
 
 
-@dataclass
-class _ListPhotos(Task):
-    decode: bool
-    stage = "photo_shards"
-    inputs_per_process = 2
+def _photo(decode: bool, path: Path, picture: Member, group: dict[str, Member]) -> Photo:
+    facts: Photo = {"member": picture.name, "span": picture.span}
+    try:
+        record = side_record(path, group.get(".json"))
+        text = read_span(path, group[".txt"].span).decode("utf-8-sig", "replace") if ".txt" in group else ""
+        facts |= _described(path, picture.name, text, record) | laion_facts(record)
+        if decode:
+            content = read_span(path, picture.span)
+            load_image(content, at_least=32)
+            facts["key"] = bytes_digest(content)
+    except Rejected as error:
+        facts["problem"] = str(error)
+    return facts
 
-    def settings_key(self) -> bool:
-        return self.decode
 
-    def compute(self, source: Path, out: Path) -> Facts:
-        pictures, problem = samples(source)
-        (out / INDEX).write_text(json.dumps([self._photo(source, *sample) for sample in pictures]))
-        return {"problem": problem}
-
-    def _photo(self, path: Path, picture: Member, group: dict[str, Member]) -> Photo:
-        facts: Photo = {"member": picture.name, "span": picture.span}
-        try:
-            record = side_record(path, group.get(".json"))
-            text = read_span(path, group[".txt"].span).decode("utf-8-sig", "replace") if ".txt" in group else ""
-            facts |= _described(path, picture.name, text, record) | laion_facts(record)
-            if self.decode:
-                content = read_span(path, picture.span)
-                load_image(content, at_least=32)
-                facts["key"] = bytes_digest(content)
-        except Rejected as error:
-            facts["problem"] = str(error)
-        return facts
+def _list_photos(decode: bool, source: Path, out: Path) -> Facts:
+    pictures, problem = samples(source)
+    (out / INDEX).write_text(json.dumps([_photo(decode, source, *sample) for sample in pictures]))
+    return {"problem": problem}
 
 
 def _described(path: Path, name: str, text: str, record: Facts) -> Photo:
@@ -111,8 +101,9 @@ def shard_photos(store: Store, folder: Path, all_names: Sequence[str], *, decode
     """An item for each photo in the folder's tars. Without `decode`, none is opened and none has a key."""
     names = [name for name in all_names if suffix_of(name) == ".tar"]
     root = store.workspace.location(folder)
+    task = Task("photo_shards", partial(_list_photos, decode), decode, per_process=2)
     rows: list[Item[Photo]] = []
-    for name, shard in zip(names, store.map(_ListPhotos(decode), (shard_job(folder / n) for n in names)), strict=True):
+    for name, shard in zip(names, store.map(task, (shard_job(folder / n) for n in names)), strict=True):
         if not shard.usable or shard.facts["problem"]:
             state = "rejected" if shard.usable else shard.state
             rows.append(Item(name, "", state, {}, shard.reason or shard.facts["problem"]))

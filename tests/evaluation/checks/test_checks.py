@@ -15,7 +15,7 @@ from PIL import Image
 
 from assets.checks import no_leakage, quality
 from assets.project import Project
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.common.images import load_image
 from mvrag.evaluation.checks.contest import deciding_metric
 from mvrag.evaluation.duplicates import copies, thumbnail

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from mvrag.common.errors import Rejected
+from mvrag.common import Rejected
 from mvrag.config import GenerationSettings
 from mvrag.config.evaluation import DreamBoothSettings
 from mvrag.evaluation.methods.dreambooth import DreamBooth, class_of

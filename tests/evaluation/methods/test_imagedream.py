@@ -3,7 +3,7 @@ import pytest
 import torch
 from PIL import Image
 
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import GREY
 from mvrag.config import GenerationSettings
 from mvrag.config.evaluation import ImageDreamSettings

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from mvrag.common.text import concept_key
+from mvrag.common import concept_key
 from mvrag.config import RetrievalSettings
 from mvrag.evaluation.methods.references import by_variance
 from mvrag.evaluation.report.published import PUBLISHED

@@ -17,7 +17,7 @@ from torchmetrics.image.fid import FrechetInceptionDistance, NoTrainInceptionV3
 from torchmetrics.image.inception import InceptionScore
 from transformers import AutoImageProcessor, AutoModel, AutoProcessor
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.common.images import GREY, on_background
 from mvrag.evaluation.intervals import bootstrap, jackknife, paired_difference
 from mvrag.evaluation.scoring.distributions import frechet_distance

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.common.images import read_rgba
 from mvrag.sources.licences import licence_name
 from mvrag.sources.objects.stage import load_objects, render_stage

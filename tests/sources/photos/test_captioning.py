@@ -1,6 +1,6 @@
 import pytest
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.sources.photos.stage import load_corpus
 from tests.support import layouts
 from tests.support.layouts import picture

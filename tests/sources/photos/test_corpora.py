@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from mvrag.common.errors import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import load_image
 from mvrag.sources.photos.classes import by_concept
 from mvrag.sources.photos.files import open_photo, photo_path

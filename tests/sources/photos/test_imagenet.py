@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mvrag.common.errors import MVRAGError
+from mvrag.common import MVRAGError
 from mvrag.curation.class_subset import filter_classes
 from mvrag.sources.photos import imagenet
 from mvrag.sources.photos.classes import by_concept
