@@ -16,8 +16,3 @@ def photos():
     random = np.random.default_rng(0)
     blocks = random.integers(0, 256, (6, 3, 3, 3), dtype=np.uint8)
     return [Image.fromarray(block).resize(random.integers(20, 90, 2).tolist()) for block in blocks]
-
-
-@pytest.fixture(scope="session")
-def reference(shared):
-    return shared / "reference" / "tiny_mvrag"

@@ -15,6 +15,7 @@ from mvrag_model import MVRAGPipeline, original
 from mvrag_model.errors import MVRAGError
 from mvrag_model.sources import IMAGEDREAM
 from tests.support.pipelines import edit_json, views, writable_copy
+from tests.support.reference import TINY_MVRAG
 
 UNET = "unet/diffusion_pytorch_model.safetensors"
 QUICK = {"num_inference_steps": 1, "height": 64, "width": 64, "alpha": 0.4}
@@ -30,9 +31,9 @@ def prefixed(prefix, tensors):
 
 
 @pytest.fixture(scope="module")
-def family(reference, tmp_path_factory):
+def family(tmp_path_factory):
     """The released model taken apart into the two that it was made from."""
-    released = reference / "checkpoint"
+    released = TINY_MVRAG / "checkpoint"
     unet, resampler = load_file(released / UNET), load_file(released / "resampler/model.safetensors")
     mvdream, imagedream = (writable_copy(released, tmp_path_factory.mktemp(name)) for name in ("mv", "image"))
     save_file({name: value for name, value in unet.items() if "_ip" not in name}, mvdream / UNET)

@@ -11,21 +11,22 @@ from safetensors.torch import load_file
 from mvrag_model import MVRAGPipeline, original, published
 from mvrag_model.embedder import prior_confidence
 from mvrag_model.weights import Weights
+from tests.support.reference import TINY_MVRAG, full_size_tensors
 
 
 @pytest.fixture(scope="module")
-def released(reference):
-    return MVRAGPipeline.from_pretrained(reference / "checkpoint")
+def released():
+    return MVRAGPipeline.from_pretrained(TINY_MVRAG / "checkpoint")
 
 
 @pytest.fixture(scope="module")
-def case(reference):
-    return json.loads((reference / "generation.json").read_text())
+def case():
+    return json.loads((TINY_MVRAG / "generation.json").read_text())
 
 
 @torch.no_grad()
-def test_layers(released, reference):
-    data = load_file(reference / "layers.safetensors")
+def test_layers(released):
+    data = load_file(TINY_MVRAG / "layers.safetensors")
     latents, timesteps, text, cameras = (data[name] for name in ("latents", "timesteps", "text", "cameras"))
     fusion = {"tokens": data["tokens"], "text_weight": 0.4, "retrieval_weight": 1.1}
     outputs = {
@@ -38,17 +39,25 @@ def test_layers(released, reference):
         assert (output - data[name]).norm() / data[name].norm() < 1e-4, name
 
 
-@pytest.mark.parametrize(
-    ("name", "alpha", "reported"),
-    [("views_auto_alpha", None, 0), ("views_fixed_alpha", 0.4, 0.4), ("views_text_only", None, 1)],
-)
-def test_generation(released, reference, shared, case, name, alpha, reported):
-    data = load_file(reference / "generation.safetensors")
-    images = [] if name == "views_text_only" else [Image.open(shared / path) for path in case["references"]]
+def assert_generates(released, case, name, **arguments):
+    """Returns the α that the pipeline reports."""
+    data = load_file(TINY_MVRAG / "generation.safetensors")
     settings = {key: case[key] for key in case.keys() - {"references", "similarity_case"} if "alpha" not in key}
-    output = released(images=images, alpha=alpha, latents=data["latents"], **settings)
+    output = released(latents=data["latents"], **settings, **arguments)
     assert np.abs(output.images - data[name].numpy()).mean() < 1e-3
-    assert output.alpha == reported
+    return output.alpha
+
+
+def test_generation_from_text(released, case):
+    assert assert_generates(released, case, "views_text_only") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "alpha", "reported"), [("views_auto_alpha", None, 0), ("views_fixed_alpha", 0.4, 0.4)]
+)
+def test_generation_from_photos(released, shared, case, name, alpha, reported):
+    images = [Image.open(shared / path) for path in case["references"]]
+    assert assert_generates(released, case, name, images=images, alpha=alpha) == reported
 
 
 def test_similarity(released, shared, case):
@@ -59,22 +68,21 @@ def test_similarity(released, shared, case):
     assert prior_confidence(views, references) == pytest.approx(case["similarity_case"]["alpha"], abs=0.005)
 
 
-def listed_weights(shared, name):
-    rows = (line.split("\t") for line in (shared / "reference/tensor_names" / name).read_text().splitlines())
-    return Weights({key: torch.empty([*map(int, size.split("x"))], device="meta") for key, size in rows}, name)
+def listed_weights(name):
+    return Weights(full_size_tensors(name), name)
 
 
 @pytest.mark.parametrize(
     ("unet", "resampler", "parameters"),
     [
-        ("mvdream_unet.tsv", None, 867_572_164),
-        ("imagedream_unet.tsv", None, 941_672_900),
-        ("mvrag_unet.tsv", "mvrag_resampler.tsv", 893_131_204 + 48_541_696),
+        ("mvdream_unet", None, 867_572_164),
+        ("imagedream_unet", None, 941_672_900),
+        ("mvrag_unet", "mvrag_resampler", 893_131_204 + 48_541_696),
     ],
 )
-def test_full_size_tensors_load_strictly(shared, unet, resampler, parameters):
-    weights = listed_weights(shared, unet)
+def test_full_size_tensors_load_strictly(unet, resampler, parameters):
+    weights = listed_weights(unet)
     config = original.ldm_config(weights)
     assert config == published.FULL_SIZE
-    parts = published.load_unet(weights, config, torch.float16, resampler and listed_weights(shared, resampler))
+    parts = published.load_unet(weights, config, torch.float16, resampler and listed_weights(resampler))
     assert sum(parts[name].num_parameters() for name in ("unet", "resampler") if parts[name]) == parameters

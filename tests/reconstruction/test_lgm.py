@@ -19,6 +19,7 @@ from mvrag.reconstruction.pictures import to_image
 from mvrag.reconstruction.reconstructor import Reconstructor
 from mvrag.reconstruction.weights import WEIGHTS_FILE, choose_method
 from mvrag.views import read_cameras, view_path, write_cameras
+from tests.support.reference import TINY_LGM, full_size_tensors
 from tests.support.scenes import QUICK, dots, mark_pixels
 
 TINY = {"down_channels": [32], "down_attention": [False], "up_channels": [32], "up_attention": [False], "input_size": 8}
@@ -34,21 +35,19 @@ def weights(tmp_path):
     return folder
 
 
-def test_rays_and_gaussians_match_the_authors_code(shared):
-    folder = shared / "reference" / "tiny_lgm"
-    case = load_file(folder / "case.safetensors")
+def test_rays_and_gaussians_match_the_authors_code():
+    case = load_file(TINY_LGM / "case.safetensors")
     rays = torch.from_numpy(plucker_rays(lgm_cameras(15), 32))
     torch.testing.assert_close(rays, case["rays"], atol=1e-5, rtol=0)
     # In double precision: these random weights amplify float32's rounding to near the tolerance.
-    predicted = torch.column_stack(load_lgm(str(folder)).double()(case["views"], case["rays"]))
+    predicted = torch.column_stack(load_lgm(str(TINY_LGM)).double()(case["views"], case["rays"]))
     assert (predicted - case["gaussians"]).norm() / case["gaussians"].norm() < 1e-4
 
 
-def test_the_published_tensors_load_strictly(shared):
-    lines = (shared / "reference" / "tensor_names" / "lgm_big.tsv").read_text().splitlines()
+def test_the_published_tensors_load_strictly():
     with torch.device("meta"):
         model = LGM(LGMConfig())
-        model.load_state_dict({name: torch.empty(*map(int, shape.split("x"))) for name, shape in map(str.split, lines)})
+        model.load_state_dict(full_size_tensors("lgm_big"))
         positions, *_ = model(torch.empty(4, 3, 256, 256), torch.empty(4, 6, 256, 256))
     assert sum(parameter.numel() for parameter in model.parameters()) == 415_042_848
     assert positions.shape == (65536, 3)
