@@ -15,8 +15,8 @@ Reference = Image.Image | Tensor
 
 
 @dataclass(frozen=True)
-class Request:
-    """One object to generate."""
+class PromptArguments:
+    """One prompt's share of the arguments of a call."""
 
     prompt: str
     references: Sequence[Reference]
@@ -48,7 +48,7 @@ def check_range(name: str, value: Any, low: float, high: float, kind: type = Rea
         raise MVRAGError(f"{name} must be {number} from {low} to {high}, not {value!r}")
 
 
-def parse_requests(prompt: str | Sequence[str], images: Any, **settings: Any) -> list[Request]:
+def split_by_prompt(prompt: str | Sequence[str], images: Any, **settings: Any) -> list[PromptArguments]:
     """Each setting is one value for all prompts, or a list with a value for each."""
     if isinstance(prompt, str):
         prompt, images = [prompt], [images]
@@ -64,7 +64,7 @@ def parse_requests(prompt: str | Sequence[str], images: Any, **settings: Any) ->
             raise MVRAGError(f"{name} has {len(values)} entries for {len(prompt)} prompts: give one for each")
     references = [_as_list(group) for group in columns.pop("images")]
     return [
-        Request(text, references[row], **{name: values[row] for name, values in columns.items()})
+        PromptArguments(text, references[row], **{name: values[row] for name, values in columns.items()})
         for row, text in enumerate(prompt)
     ]
 

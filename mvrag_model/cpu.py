@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from mvrag_model import tuning
 
-Model = TypeVar("Model", bound=nn.Module)
+Network = TypeVar("Network", bound=nn.Module)
 # A larger batch of pictures leaves the cache, and is slower for each.
 CPU_BATCH_SIZE = 8
 # Below this many multiplications, oneDNN's set-up costs more than it saves.
@@ -29,7 +29,7 @@ class OneDNNLinear(nn.Linear):
         return super().forward(input)
 
 
-def tune_for_cpu(model: Model) -> Model:
+def tune_for_cpu(model: Network) -> Network:
     """In place, inside `tuned_process`. The weights stay, and other devices, precisions and training run as before."""
     if tuning.active and sys.platform == "linux" and torch.backends.mkl.is_available():
         _keep_freed_memory()

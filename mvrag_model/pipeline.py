@@ -16,7 +16,7 @@ from diffusers.utils import BaseOutput
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
-from mvrag_model.arguments import Request, check_range, parse_requests
+from mvrag_model.arguments import PromptArguments, check_range, split_by_prompt
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_cameras
 from mvrag_model.components import Components, asset_prompt
 from mvrag_model.cpu import tune_for_cpu
@@ -172,7 +172,7 @@ class MVRAGPipeline(Components):
             generator: with one for each prompt, a result does not depend on the rest of its batch.
             callback_on_step_end: called as in diffusers after each step of the main pass.
         """
-        requests = parse_requests(
+        prompts = split_by_prompt(
             prompt,
             images,
             negative_prompt=negative_prompt or "",
@@ -187,23 +187,23 @@ class MVRAGPipeline(Components):
         check_range("guidance_scale", guidance, 0, 100)
         if output_type not in OUTPUT_TYPES:
             raise MVRAGError(f"Unknown output_type '{output_type}': use {', '.join(OUTPUT_TYPES)}")
-        if any(request.references for request in requests):
+        if any(each.references for each in prompts):
             self.require_adapter()
 
         device = self.device
-        cameras = np.stack([orthogonal_cameras(each.elevation, each.azimuth_start) for each in requests])
-        generators = [request.generator for request in requests]
+        cameras = np.stack([orthogonal_cameras(each.elevation, each.azimuth_start) for each in prompts])
+        generators = [each.generator for each in prompts]
         sampling = Sampling(
             noise=self._noise(latents, generators, height, width),
-            text=self._encode_prompts(requests, guided=guidance > 1),
+            text=self._encode_prompts(prompts, guided=guidance > 1),
             cameras=upload(torch.from_numpy(cameras), device),
             guidance=guidance,
             scheduler_options=self._scheduler_options(generators, eta),
-            acceleration=resolve(self.acceleration, device, len(requests)),
+            acceleration=resolve(self.acceleration, device, len(prompts)),
         )
-        references = [[as_uint8(image, device) for image in request.references] for request in requests]
+        references = [[as_uint8(image, device) for image in each.references] for each in prompts]
         # From here until the result is read, the host only queues work and never waits for the GPU.
-        alphas = self._alphas(requests, references, sampling, probe_steps)
+        alphas = self._alphas(prompts, references, sampling, probe_steps)
         result = self._denoise(sampling, steps, references, alphas, callback_on_step_end)
 
         views = self._format(result, sampling, output_type)
@@ -234,14 +234,14 @@ class MVRAGPipeline(Components):
             raise MVRAGError(f"latents must have the shape {expected}, not {list(given.shape)}")
         return given.reshape(expected).to(self.device, torch.float32)
 
-    def _encode_prompts(self, requests: list[Request], guided: bool) -> Tensor:
-        prompts = [asset_prompt(request.prompt) for request in requests]
+    def _encode_prompts(self, prompts: list[PromptArguments], guided: bool) -> Tensor:
+        texts = [asset_prompt(each.prompt) for each in prompts]
         limit = self.tokenizer.model_max_length
-        for request, ids in zip(requests, self.tokenizer(prompts, verbose=False).input_ids, strict=True):
+        for each, ids in zip(prompts, self.tokenizer(texts, verbose=False).input_ids, strict=True):
             if len(ids) > limit:
-                logger.warning("The model reads only the first %d tokens of %r", limit, request.prompt)
-        negatives = [request.negative_prompt for request in requests] if guided else []
-        return self.encode_text(negatives + prompts)
+                logger.warning("The model reads only the first %d tokens of %r", limit, each.prompt)
+        negatives = [each.negative_prompt for each in prompts] if guided else []
+        return self.encode_text(negatives + texts)
 
     def _scheduler_options(self, generators: list[Any], eta: float) -> dict[str, Any]:
         for_each_view = [each for each in generators for _ in range(VIEW_COUNT)]
@@ -250,17 +250,17 @@ class MVRAGPipeline(Components):
         return {name: value for name, value in options.items() if name in accepted}
 
     def _alphas(
-        self, requests: list[Request], references: list[list[Tensor]], sampling: Sampling, probe_steps: int
+        self, prompts: list[PromptArguments], references: list[list[Tensor]], sampling: Sampling, probe_steps: int
     ) -> Tensor:
         """[prompts]. An α that is not given is how well the base model's attempt matches the references."""
-        given = [request.alpha if request.references else 1.0 for request in requests]
+        given = [each.alpha if each.references else 1.0 for each in prompts]
         alphas = torch.tensor([1.0 if alpha is None else alpha for alpha in given], dtype=torch.float32)
         alphas = upload(alphas, sampling.noise.device)
         unknown = [row for row, alpha in enumerate(given) if alpha is None]
         if unknown:
             probe = self.probe
-            states = {each.generator: each.generator.get_state() for each in requests if each.generator}
-            attempts = self._denoise(sampling, probe_steps, [[] for _ in requests], torch.ones_like(alphas))
+            states = {each.generator: each.generator.get_state() for each in prompts if each.generator}
+            attempts = self._denoise(sampling, probe_steps, [[] for _ in prompts], torch.ones_like(alphas))
             # A stochastic sampler must draw the same noise whether α is measured or given.
             for generator, state in states.items():
                 generator.set_state(state)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from mvrag_model.errors import MVRAGError
 
-Model = TypeVar("Model", bound=nn.Module)
+Network = TypeVar("Network", bound=nn.Module)
 NAMES_SHOWN = 3
 
 
@@ -70,8 +70,8 @@ class Weights:
             yield name, torch.cat(parts) if len(parts) > 1 else parts[0]
 
     def fill(
-        self, model: Model, dtype: torch.dtype, stored_as: Callable[[str], list[str]] = lambda name: [name]
-    ) -> Model:
+        self, model: Network, dtype: torch.dtype, stored_as: Callable[[str], list[str]] = lambda name: [name]
+    ) -> Network:
         """Give these weights to a model that was built without any."""
         # Copies, because the tensors are views of a file that may be overwritten.
         state = {name: value.to(dtype, copy=True) for name, value in self.matching(model.state_dict(), stored_as)}

@@ -8,7 +8,7 @@ import torch
 from tqdm import tqdm
 
 from mvrag_model.errors import MVRAGError
-from mvrag_model.training.jobs import Job
+from mvrag_model.training.jobs import TrainingJob
 from mvrag_model.training.shards import index_shards
 
 
@@ -24,7 +24,7 @@ def main() -> None:
         bars[0].update()
 
     try:
-        job = Job.read(parser.parse_args().folder)
+        job = TrainingJob.read(parser.parse_args().folder)
         job.train(index_shards(job.multiview_shards, job.class_shards), progress)
     except MVRAGError as error:
         sys.exit(str(error))

@@ -18,16 +18,16 @@ from torchvision.transforms.v2 import functional as transforms
 from mvrag_model.errors import MVRAGError
 from mvrag_model.pixels import as_uint8, pad_to_square
 from mvrag_model.training.settings import LoopSettings, Mode, ScratchSettings, TrainingSettings
-from mvrag_model.training.shards import Member, TrainingData
+from mvrag_model.training.shards import ShardImage, TrainingData
 
 REFERENCE_COUNT = 4
 CPU = torch.device("cpu")
 _ORDER, _CHOICES, _NOISE = range(3)
 
 
-class Source(Protocol):
-    def target(self, member: Member) -> Tensor: ...
-    def reference(self, member: Member) -> Tensor: ...
+class ImageReader(Protocol):
+    def target(self, member: ShardImage) -> Tensor: ...
+    def reference(self, member: ShardImage) -> Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Pixels:
     target_size: int
     reference_size: int
 
-    def target(self, member: Member) -> Tensor:
+    def target(self, member: ShardImage) -> Tensor:
         image = transforms.resize(as_uint8(member.open(), CPU), [self.target_size])
         return transforms.center_crop(image, [self.target_size])
 
-    def reference(self, member: Member) -> Tensor:
+    def reference(self, member: ShardImage) -> Tensor:
         return transforms.resize(pad_to_square(as_uint8(member.open(), CPU)), [self.reference_size] * 2)
 
 
@@ -72,11 +72,11 @@ class Modes:
         return ("2d", cycles) if phase == self.period - 1 else ("3d", step - cycles)
 
 
-class Sample(NamedTuple):
+class Example(NamedTuple):
     caption: str
     cameras: np.ndarray | None
-    targets: list[Member]
-    references: list[Member]
+    targets: list[ShardImage]
+    references: list[ShardImage]
     dropped: bool
 
 
@@ -114,11 +114,11 @@ class Batches(Dataset[Batch]):
     data: TrainingData
     modes: Modes
     settings: LoopSettings
-    source: Source
+    source: ImageReader
     latent_shape: tuple[int, int, int]
     reference_share: float = 1.0
 
-    def sample(self, step: int, slot: int) -> Sample:
+    def sample(self, step: int, slot: int) -> Example:
         settings = self.settings
         mode, earlier = self.modes.at(step)
         count = len(self.data.objects if mode == "3d" else self.data.classes)
@@ -141,7 +141,7 @@ class Batches(Dataset[Batch]):
         if random.random() >= self.reference_share:
             kept = 0
         dropped = bool(random.random() < settings.condition_dropout)
-        return Sample(caption, cameras, targets, references[:kept], dropped)
+        return Example(caption, cameras, targets, references[:kept], dropped)
 
     def __getitem__(self, part: tuple[int, range]) -> Batch:
         step, slots = part

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mvrag_model.files import replacing
 from mvrag_model.training.batches import Pixels
-from mvrag_model.training.shards import Member, TrainingData
+from mvrag_model.training.shards import ShardImage, TrainingData
 
 if TYPE_CHECKING:
     from mvrag_model.pipeline import MVRAGPipeline
@@ -22,8 +22,8 @@ IMAGES_PER_FILE = 32
 @dataclass(frozen=True)
 class Encodings:
     folder: Path
-    targets: dict[Member, int]
-    references: dict[Member, int]
+    targets: dict[ShardImage, int]
+    references: dict[ShardImage, int]
 
     @classmethod
     def of(cls, data: TrainingData, folder: Path) -> "Encodings":
@@ -32,10 +32,10 @@ class Encodings:
         references = [member for item in data.objects for member in item.references] + photos
         return cls(folder, *({member: row for row, member in enumerate(each)} for each in (targets, references)))
 
-    def target(self, member: Member) -> Tensor:
+    def target(self, member: ShardImage) -> Tensor:
         return self._read("targets", self.targets[member])
 
-    def reference(self, member: Member) -> Tensor:
+    def reference(self, member: ShardImage) -> Tensor:
         return self._read("references", self.references[member])
 
     def _path(self, kind: str, row: int) -> Path:

@@ -60,7 +60,7 @@ def train_adapter(
     progress: Progress | None = None,
 ) -> TrainingResult:
     """Fine-tune the Resampler and the retrieval keys and values of `base`, or those taken from `adapter`."""
-    return Job(Path(folder), multiview_shards, class_shards, settings, base, adapter).start(progress)
+    return TrainingJob(Path(folder), multiview_shards, class_shards, settings, base, adapter).start(progress)
 
 
 def train_base(
@@ -72,11 +72,11 @@ def train_base(
     progress: Progress | None = None,
 ) -> TrainingResult:
     """Train a toy-sized model from nothing."""
-    return Job(Path(folder), multiview_shards, class_shards, settings).start(progress)
+    return TrainingJob(Path(folder), multiview_shards, class_shards, settings).start(progress)
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     folder: Path
     multiview_shards: Sequence[Path]
     class_shards: Sequence[Path]
@@ -139,7 +139,7 @@ class Job:
             raise MVRAGError(f"`accelerate launch {options}` ended with status {status}: see its output above")
 
     @classmethod
-    def read(cls, folder: Path) -> "Job":
+    def read(cls, folder: Path) -> "TrainingJob":
         def source(name: str | None) -> Any:
             return (folder / name).resolve() if name and name.startswith(".") else name
 

@@ -10,13 +10,13 @@ from torchvision.utils import make_grid
 
 from mvrag_model.cameras import VIEW_COUNT
 from mvrag_model.pipeline import MVRAGPipeline
-from mvrag_model.training.batches import REFERENCE_COUNT, Pixels, Sample
+from mvrag_model.training.batches import REFERENCE_COUNT, Example, Pixels
 
 PANEL, MARGIN = (440, 240), 48
 CURVE_POINTS = 100
 
 
-def sample_grid(pipe: MVRAGPipeline, samples: Sequence[Sample], alpha: float) -> Image.Image:
+def sample_grid(pipe: MVRAGPipeline, samples: Sequence[Example], alpha: float) -> Image.Image:
     """A row for each sample: its references, the generated views, and its targets."""
     pixels = Pixels(pipe.image_size, pipe.image_size)
     blank = torch.full((3, pipe.image_size, pipe.image_size), 255, dtype=torch.uint8)

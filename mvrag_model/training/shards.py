@@ -15,11 +15,12 @@ from PIL import Image
 
 from mvrag_model.cameras import VIEW_COUNT
 from mvrag_model.errors import MVRAGError
+from mvrag_model.files import index_tar
 
 _REMEDY = "Build the shards again."
 
 
-class Member(NamedTuple):
+class ShardImage(NamedTuple):
     """Where one image lies."""
 
     shard: Path
@@ -39,20 +40,20 @@ class Member(NamedTuple):
 class Rendered:
     caption: str
     cameras: np.ndarray
-    targets: list[Member]
-    references: list[Member]
+    targets: list[ShardImage]
+    references: list[ShardImage]
 
 
 @dataclass(frozen=True, slots=True)
-class Photo:
+class CaptionedImage:
     caption: str
-    image: Member
+    image: ShardImage
 
 
 @dataclass(frozen=True)
 class TrainingData:
     objects: list[Rendered]
-    classes: list[list[Photo]]
+    classes: list[list[CaptionedImage]]
     digest: str
     """Covers every label, and each image's name and length, but no path: a folder can move."""
 
@@ -75,7 +76,7 @@ def index_shards(multiview_shards: Sequence[Path], class_shards: Sequence[Path])
                 if is_multiview:
                     objects.append(_rendered(label, images))
                 else:
-                    classes[label["class"]].append(Photo(label["caption"], images["jpg"]))
+                    classes[label["class"]].append(CaptionedImage(label["caption"], images["jpg"]))
         except KeyError as error:
             kind = "multiview" if is_multiview else "class"
             raise MVRAGError(f"{shard} is not a {kind} shard: a sample lacks {error}. {_REMEDY}") from error
@@ -86,7 +87,7 @@ def index_shards(multiview_shards: Sequence[Path], class_shards: Sequence[Path])
     return TrainingData(objects, usable, digest.hexdigest()[:32])
 
 
-def _rendered(label: dict[str, Any], images: dict[str, Member]) -> Rendered:
+def _rendered(label: dict[str, Any], images: dict[str, ShardImage]) -> Rendered:
     cameras = np.array(label["cameras"], np.float32).reshape(VIEW_COUNT, 4, 4)
     targets = [images[f"target_{view}.png"] for view in range(VIEW_COUNT)]
     references = [member for name, member in images.items() if name.startswith("reference_")]
@@ -95,13 +96,11 @@ def _rendered(label: dict[str, Any], images: dict[str, Member]) -> Rendered:
     return Rendered(label["caption"], cameras, targets, references)
 
 
-def _samples(shard: Path) -> Iterator[tuple[dict[str, Any], dict[str, Member]]]:
-    samples: dict[str, dict[str, Member]] = defaultdict(dict)
-    with tarfile.open(shard, "r:") as tar:
-        for entry in tar:
-            key, _, suffix = entry.name.removeprefix("./").partition(".")
-            if entry.isfile():
-                samples[key][suffix] = Member(shard, entry.offset_data, entry.size)
+def _samples(shard: Path) -> Iterator[tuple[dict[str, Any], dict[str, ShardImage]]]:
+    samples: dict[str, dict[str, ShardImage]] = defaultdict(dict)
+    for member in index_tar(shard):
+        key, _, suffix = member.name.partition(".")
+        samples[key][suffix] = ShardImage(shard, member.offset, member.size)
     with shard.open("rb") as file:
         for members in samples.values():
             label = members.pop("json")

@@ -1,3 +1,6 @@
+import io
+import json
+import tarfile
 from collections import Counter
 from dataclasses import replace
 
@@ -98,3 +101,22 @@ def test_the_cache_key_ignores_how_a_run_is_executed():
     settings = TrainingSettings()
     assert replace(settings, workers=3, checkpoint_every=7).cache_key() == settings.cache_key()
     assert replace(settings, text_weight=0.1).cache_key() != settings.cache_key()
+
+
+def test_the_data_digest_is_the_one_that_stored_runs_hold(tmp_path):
+    label = json.dumps({"caption": "a jug", "class": "jug"}).encode()
+    files = {"./0.json": label, "./0.jpg": b"x" * 700, "1.json": label, "1.jpg": b"y" * 30}
+    with tarfile.open(tmp_path / "shard.tar", "w") as tar:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    assert index_shards([], [tmp_path / "shard.tar"]).digest == "b82c485b5376c00975effe204374f5b8"
+
+
+def test_a_shard_that_is_cut_between_two_samples_is_refused(shards, tmp_path):
+    with tarfile.open(shards[0][0]) as tar:
+        end = tar.getmember("0001.json").offset
+    (tmp_path / "cut.tar").write_bytes(shards[0][0].read_bytes()[:end])
+    with pytest.raises(MVRAGError, match="cut short"):
+        index_shards([tmp_path / "cut.tar"], [])
