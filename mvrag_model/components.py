@@ -90,6 +90,7 @@ class Components(DiffusionPipeline):
             toy=toy,
         )
         self.borrowed_from: dict[str, str | Path] = {}
+        self._pinned: dict[str | Path, str | Path] = {}
         self._unconditional: tuple[Any, Tensor] | None = None
 
     @property
@@ -172,7 +173,8 @@ class Components(DiffusionPipeline):
 
     def save_adapter(self, folder: str | Path, base: str | Path, **record: Any) -> None:
         """Write an adapter checkpoint. `base` is the source that this pipeline was loaded from."""
-        write_adapter(Path(folder), self.adapter_parameters(), {"base": base, **self.borrowed_from}, record)
+        sources = {"base": self._pinned.get(base, base), **self.borrowed_from}
+        write_adapter(Path(folder), self.adapter_parameters(), sources, record)
 
     def load_adapter(self, folder: str | Path) -> None:
         """Overwrite the adapter, in place, with that of an adapter checkpoint."""

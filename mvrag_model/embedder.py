@@ -10,7 +10,7 @@ from transformers import AutoImageProcessor, AutoModel
 from mvrag_model.cpu import CPU_BATCH_SIZE, tune_for_cpu
 from mvrag_model.devices import cpu_has_bfloat16
 from mvrag_model.pixels import Images, as_batches, preprocess
-from mvrag_model.sources import PROBE_MODEL, fetch
+from mvrag_model.sources import DEFAULT_HUB, PROBE_MODEL, HubOptions, fetch
 from mvrag_model.weights import load_pretrained, reading
 
 BATCH_SIZE = 32
@@ -25,9 +25,9 @@ class ImageEmbedder(nn.Module):
             model.encoder.layer[-1].mlp.register_forward_pre_hook(_class_token_only)
 
     @classmethod
-    def from_pretrained(cls, source: str | Path = PROBE_MODEL) -> Self:
+    def from_pretrained(cls, source: str | Path = PROBE_MODEL, hub: HubOptions = DEFAULT_HUB) -> Self:
         """Load a DINOv2 model by hub id or folder, in float32 on the CPU."""
-        folder = fetch(source, ["*.json", "model*.safetensors"])
+        folder = fetch(source, ["*.json", "model*.safetensors"], hub)
         with reading(folder):
             processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
         return cls(load_pretrained(AutoModel, folder, torch.float32), processor)

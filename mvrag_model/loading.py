@@ -18,6 +18,7 @@ from mvrag_model.sources import (
     COMPONENTS,
     IMAGEDREAM,
     VARIANTS,
+    HubOptions,
     adapter_sources,
     fetch,
     pipeline_files,
@@ -36,6 +37,7 @@ TRUSTED_PACKAGES = ("diffusers", "transformers", "mvrag_model")
 def load_components(
     source: str | Path,
     dtype: torch.dtype,
+    hub: HubOptions,
     adapter: str | Path | None = None,
     image_encoder: str | Path | None = None,
     wanted: Sequence[str] = COMPONENTS,
@@ -45,9 +47,9 @@ def load_components(
     if image_encoder is not None:
         from mvrag_model.open_clip_encoder import load_open_clip
 
-        borrowed = load_open_clip(image_encoder, dtype)
+        borrowed = load_open_clip(image_encoder, dtype, hub)
     if adapter is not None:
-        donor = load_components(adapter, dtype, wanted=[name for name in ADAPTER_PARTS if name not in borrowed])
+        donor = load_components(adapter, dtype, hub, wanted=[name for name in ADAPTER_PARTS if name not in borrowed])
         if donor.get("resampler") is None:
             raise MVRAGError(f"'{adapter}' has no adapter to take: name ImageDream or an MV-RAG model")
         # Dropping the donor's U-Net before the base's is read keeps the peak at one model.
@@ -55,7 +57,7 @@ def load_components(
         kept = (*ADAPTER_PARTS, "reference_size")
         borrowed |= {name: part for name, part in donor.items() if name in kept}
 
-    parts = _load_source(source, dtype, [name for name in wanted if name not in borrowed]) | borrowed
+    parts = _load_source(source, dtype, hub, [name for name in wanted if name not in borrowed]) | borrowed
     if adapter is not None:
         parts["unet"].add_retrieval()
         copy_weights(keys_and_values, parts["unet"].retrieval_parameters())
@@ -64,23 +66,23 @@ def load_components(
     return parts
 
 
-def _load_source(source: str | Path, dtype: torch.dtype, wanted: Sequence[str]) -> dict[str, Any]:
+def _load_source(source: str | Path, dtype: torch.dtype, hub: HubOptions, wanted: Sequence[str]) -> dict[str, Any]:
     # A Resampler is small, and only its presence tells whether the U-Net must have retrieval weights.
-    path = fetch(source, pipeline_files([*wanted, "resampler"]))
+    path = fetch(source, pipeline_files([*wanted, "resampler"]), hub)
     if (path / "model_index.json").is_file():
         return _load_pipeline(path, dtype, wanted)
     if (path / ADAPTER_RECORD).is_file():
-        return _load_adapter_checkpoint(path, dtype, wanted)
+        return _load_adapter_checkpoint(path, dtype, hub, wanted)
     files = [path] if path.is_file() else sorted(path.glob("*.pt"))
     if len(files) != 1:
         raise MVRAGError(
             f"'{source}' holds no model_index.json, no {ADAPTER_RECORD} and {len(files)} .pt files: "
             "give the folder of a pipeline or an adapter, or one .pt file"
         )
-    return _load_original(files[0], dtype, wanted)
+    return _load_original(files[0], dtype, hub, wanted)
 
 
-def _load_original(file: Path, dtype: torch.dtype, wanted: Sequence[str]) -> dict[str, Any]:
+def _load_original(file: Path, dtype: torch.dtype, hub: HubOptions, wanted: Sequence[str]) -> dict[str, Any]:
     # Imported late, because open_clip takes seconds and the other formats do without it.
     from mvrag_model.original import load_original
 
@@ -89,15 +91,17 @@ def _load_original(file: Path, dtype: torch.dtype, wanted: Sequence[str]) -> dic
     if absent := sorted(needed.difference(parts)):
         # The frozen encoders are the same in the whole family, so a file may leave them out.
         logger.warning("%s holds no %s: using those of %s", file, ", ".join(absent), IMAGEDREAM)
-        parts |= _load_listed(fetch(IMAGEDREAM, pipeline_files(absent)), dtype, absent)
+        parts |= _load_listed(fetch(IMAGEDREAM, pipeline_files(absent), hub), dtype, absent)
     return parts
 
 
-def _load_adapter_checkpoint(folder: Path, dtype: torch.dtype, wanted: Sequence[str]) -> dict[str, Any]:
+def _load_adapter_checkpoint(
+    folder: Path, dtype: torch.dtype, hub: HubOptions, wanted: Sequence[str]
+) -> dict[str, Any]:
     sources = adapter_sources(folder)
     base = sources["base"]
     wanted = [*wanted, "resampler"]
-    parts = load_components(base, dtype, sources.get("base_adapter"), sources.get("image_encoder"), wanted)
+    parts = load_components(base, dtype, hub, sources.get("base_adapter"), sources.get("image_encoder"), wanted)
     if parts.get("resampler") is None:
         raise MVRAGError(f"The base of {folder}, '{base}', is text-only: name a base_adapter in {ADAPTER_RECORD}")
     copy_weights(Weights.read(folder / ADAPTER_WEIGHTS), adapter_parameters(parts["unet"], parts["resampler"]))

@@ -13,7 +13,7 @@ from transformers import CLIPImageProcessor
 from transformers.modeling_outputs import BaseModelOutput
 
 from mvrag_model.errors import MVRAGError
-from mvrag_model.sources import fetch, read_json
+from mvrag_model.sources import HubOptions, fetch, read_json
 from mvrag_model.weights import Weights
 
 CONFIG_FILE, WEIGHTS_FILE = "open_clip_config.json", "open_clip_model.safetensors"
@@ -39,9 +39,9 @@ class OpenCLIPImageEncoder(ModelMixin, ConfigMixin):
         return BaseModelOutput(last_hidden_state=states[-1], hidden_states=states)
 
 
-def load_open_clip(source: str | Path, dtype: torch.dtype) -> dict[str, Any]:
+def load_open_clip(source: str | Path, dtype: torch.dtype, hub: HubOptions) -> dict[str, Any]:
     """The image encoder and feature extractor from a hub id or folder in open_clip's layout."""
-    folder = fetch(source, [CONFIG_FILE, WEIGHTS_FILE])
+    folder = fetch(source, [CONFIG_FILE, WEIGHTS_FILE], hub)
     config = read_json(folder / CONFIG_FILE)
     weights = Weights.read(folder / WEIGHTS_FILE).take("visual.")
     return image_tower(weights, config.get("model_cfg", config), config.get("preprocess_cfg", {}), dtype)

@@ -25,7 +25,7 @@ from mvrag_model.embedder import ImageEmbedder, prior_confidence
 from mvrag_model.errors import MVRAGError
 from mvrag_model.loading import load_components
 from mvrag_model.pixels import as_uint8
-from mvrag_model.sources import DEFAULT_MODEL
+from mvrag_model.sources import DEFAULT_HUB, DEFAULT_MODEL, HubOptions, at_revision
 from mvrag_model.steps import Acceleration, StepCache, resolve
 
 logger = logging.getLogger(__name__)
@@ -74,6 +74,7 @@ class MVRAGPipeline(Components):
     """Whether the probe may use bfloat16 on a CPU that has it, which moves α by up to 0.005."""
 
     scheduler: Any
+    _hub = DEFAULT_HUB
     _probe: tuple[str, ImageEmbedder] | None = None
 
     @classmethod
@@ -86,6 +87,10 @@ class MVRAGPipeline(Components):
         device: str | torch.device = "cpu",
         dtype: torch.dtype | None = None,
         torch_dtype: torch.dtype | None = None,
+        revision: str | None = None,
+        token: str | bool | None = None,
+        cache_dir: str | Path | None = None,
+        local_files_only: bool = False,
         **overrides: Any,
     ) -> Self:
         """Load a pipeline, an adapter checkpoint or an original .pt file, by path or hub id, or "starter".
@@ -95,6 +100,8 @@ class MVRAGPipeline(Components):
             image_encoder: an OpenCLIP model to use in place of the model's own.
             device: "auto" picks the best one.
             dtype: by default float32 on the CPU and float16 elsewhere. `torch_dtype` means the same.
+            revision: a branch, tag or commit of `source` alone, as `owner/name@revision` is.
+            token, cache_dir, local_files_only: as in diffusers, for every model that this one needs.
             overrides: settings or components of the constructor.
         """
         known = inspect.signature(cls).parameters
@@ -103,8 +110,10 @@ class MVRAGPipeline(Components):
                 f"Unknown option {', '.join(unknown)}: choose from adapter, device, dtype, {', '.join(known)}"
             )
         device, suitable_dtype = best_device(device)
-        parts = load_components(source, dtype or torch_dtype or suitable_dtype, adapter, image_encoder)
+        hub, pinned = HubOptions(token, cache_dir, local_files_only), at_revision(source, revision)
+        parts = load_components(pinned, dtype or torch_dtype or suitable_dtype, hub, adapter, image_encoder)
         pipeline = cls(**{name: part for name, part in parts.items() if name in known} | overrides)
+        pipeline._hub, pipeline._pinned = hub, {source: pinned}
         borrowed = {"base_adapter": adapter, "image_encoder": image_encoder}
         pipeline.borrowed_from = {key: name for key, name in borrowed.items() if name is not None}
         if device.type == "cpu":
@@ -129,7 +138,7 @@ class MVRAGPipeline(Components):
     def probe(self) -> ImageEmbedder:
         """The DINOv2 model that measures α. It loads on first use, so a fixed α needs no download."""
         if self._probe is None or self._probe[0] != self.config.probe_model:
-            embedder = ImageEmbedder.from_pretrained(self.config.probe_model)
+            embedder = ImageEmbedder.from_pretrained(self.config.probe_model, self._hub)
             self._probe = self.config.probe_model, embedder.to(self.device, self.unet.dtype)
         return self._probe[1]
 

@@ -6,8 +6,10 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from huggingface_hub import HfApi, constants, snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError, RepositoryNotFoundError, RevisionNotFoundError
@@ -45,6 +47,25 @@ HUB_TIMEOUT_SECONDS = 5
 LARGE_FILE_BYTES = 2**26
 
 
+@dataclass(frozen=True)
+class HubOptions:
+    """How to reach the hub, as in diffusers' `from_pretrained`."""
+
+    token: str | bool | None = field(default=None, repr=False)
+    cache_dir: str | Path | None = None
+    local_files_only: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickled pipeline may end up in a file.
+        return HubOptions, (self.token and None, self.cache_dir, self.local_files_only)
+
+    def __deepcopy__(self, _: Any) -> Self:
+        return self
+
+
+DEFAULT_HUB = HubOptions()
+
+
 def pipeline_files(components: Sequence[str] = COMPONENTS) -> list[str]:
     """Patterns for the files that we read. They leave out code and pickles."""
     suffixes = ("json", "txt", "safetensors")
@@ -62,18 +83,29 @@ def local_path(source: str | Path) -> Path | None:
     raise MVRAGError(f"No model at '{source}': give a folder, a .pt file, a hub id (owner/name) or 'starter'")
 
 
-def fetch(source: str | Path, patterns: Sequence[str]) -> Path:
+def at_revision(source: str | Path, revision: str | None) -> str | Path:
+    if revision is None:
+        return source
+    if local_path(source) or _hub_parts(source)[2] not in (None, revision):
+        raise MVRAGError(f"'{source}' is local or names another revision: leave out revision='{revision}'")
+    return f"{str(source).partition('@')[0]}@{revision}"
+
+
+def fetch(source: str | Path, patterns: Sequence[str], hub: HubOptions = DEFAULT_HUB) -> Path:
     """The model's folder or .pt file. The hub is asked only for what the cache lacks."""
     if path := local_path(source):
         return path
     repo, file, revision = _hub_parts(source)
     wanted = [file] if file else list(patterns)
-    folder = _cached(repo, revision, wanted)
-    if folder is None:
-        with _hub_errors(source):
-            # snapshot_download has no timeout for its first request, so it would wait for ever.
-            HfApi().model_info(repo, revision=revision, timeout=HUB_TIMEOUT_SECONDS)
-            folder = _snapshot(repo, revision, wanted, offline=False)
+    options = {"revision": revision, "cache_dir": hub.cache_dir, "token": hub.token}
+    snapshot = partial(snapshot_download, repo, allow_patterns=wanted, ignore_patterns=VARIANTS, **options)
+    with suppress(LocalEntryNotFoundError):
+        folder = Path(snapshot(local_files_only=True))
+        # Another program may have cached only a configuration file of this repository.
+        if any(each.suffix in {".safetensors", ".pt"} for glob in wanted for each in folder.glob(glob)):
+            return folder / file
+    with _asking_hub(source, hub):
+        folder = Path(snapshot())
     if not (folder / file).exists():
         raise MVRAGError(f"The hub's '{repo}' holds no {file or 'model in safetensors'}: check the name")
     return folder / file
@@ -85,10 +117,10 @@ def model_revision(source: str | Path) -> str:
     if path is None:
         repo, file, revision = _hub_parts(source)
         with suppress(LocalEntryNotFoundError):
-            return f"{_snapshot(repo, revision, [], offline=True).name}/{file}".rstrip("/")
-        with _hub_errors(source):
-            commit = HfApi().model_info(repo, revision=revision, timeout=HUB_TIMEOUT_SECONDS).sha
-        return f"{commit}/{file}".rstrip("/")
+            cached = snapshot_download(repo, revision=revision, allow_patterns=[], local_files_only=True)
+            return f"{Path(cached).name}/{file}".rstrip("/")
+        with _asking_hub(source, DEFAULT_HUB) as commit:
+            return f"{commit}/{file}".rstrip("/")
     if path.is_file():
         return _file_digest(path)
     if (path / ADAPTER_RECORD).exists():
@@ -141,30 +173,19 @@ def _hub_parts(source: str | Path) -> tuple[str, str, str | None]:
     return repo, file or ORIGINAL_FILES.get(repo, ""), revision or None
 
 
-def _snapshot(repo: str, revision: str | None, patterns: list[str], offline: bool) -> Path:
-    folder = snapshot_download(
-        repo, revision=revision, allow_patterns=patterns, ignore_patterns=VARIANTS, local_files_only=offline
-    )
-    return Path(folder)
-
-
-def _cached(repo: str, revision: str | None, patterns: list[str]) -> Path | None:
-    with suppress(LocalEntryNotFoundError):
-        folder = _snapshot(repo, revision, patterns, offline=True)
-        # Another program may have cached only a configuration file of this repository.
-        if any(file.suffix in {".safetensors", ".pt"} for glob in patterns for file in folder.glob(glob)):
-            return folder
-    return None
-
-
 @contextmanager
-def _hub_errors(source: str | Path) -> Iterator[None]:
+def _asking_hub(source: str | Path, hub: HubOptions) -> Iterator[str | None]:
+    """Yields the model's commit, and reports a failure of the hub in one line."""
     alternatives = (
-        f"give the model's folder, copy it into the cache at {constants.HF_HUB_CACHE}, "
+        f"give the model's folder, copy it into the cache at {hub.cache_dir or constants.HF_HUB_CACHE}, "
         "or generate with the built-in model 'starter'"
     )
+    if hub.local_files_only:
+        raise MVRAGError(f"'{source}' is not in the cache: leave out local_files_only, {alternatives}")
+    repo, _, revision = _hub_parts(source)
     try:
-        yield
+        # snapshot_download has no timeout for its first request, so alone it would wait for ever.
+        yield HfApi(token=hub.token).model_info(repo, revision=revision, timeout=HUB_TIMEOUT_SECONDS).sha
     except (RepositoryNotFoundError, RevisionNotFoundError) as error:
         raise MVRAGError(
             f"'{source}' is neither a path nor a model that the hub offers you: check the name, "
@@ -174,7 +195,7 @@ def _hub_errors(source: str | Path) -> Iterator[None]:
         raise MVRAGError(
             f"Cannot download '{source}' from {constants.ENDPOINT} ({type(error).__name__}): "
             f"check the connection and the disk, {alternatives}"
-        ) from error
+        ) from (None if hub.token else error)  # The transport quotes a malformed token.
 
 
 def _file_digest(file: Path) -> str:

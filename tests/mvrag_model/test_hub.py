@@ -1,15 +1,22 @@
+import copy
+import json
+import logging
 import os
+import pickle
 import socket
 import subprocess
 import sys
+import traceback
 
 import pytest
 from numpy.testing import assert_array_equal
 
 from mvrag_model import ImageEmbedder, MVRAGPipeline, model_revision, sources
 from mvrag_model.errors import MVRAGError
-from tests.support.hub import COMMIT
-from tests.support.pipelines import views, writable_copy
+from tests.support.hub import COMMIT, EARLIER_COMMIT, EARLIER_TAG
+from tests.support.pipelines import edit_json, views, writable_copy
+
+TOKEN = "made-up-for-this-test"
 
 
 def go_offline(hub):
@@ -89,3 +96,82 @@ def test_a_silent_hub_fails_within_seconds_and_without_torch(tmp_path):
         }
         output = subprocess.check_output([sys.executable, "-c", script], env=environment, timeout=30, text=True)
     assert "ReadTimeout" in output and output.endswith("'starter' False\n")
+
+
+@pytest.fixture
+def private(hub, saved, pipe, tmp_path):
+    """A private hub with an adapter checkpoint, its base, the adapter that it borrowed, and its probe."""
+    base = writable_copy(saved, tmp_path / "base")
+    edit_json(base / "model_index.json", probe_model="lab/probe")
+    pipe.borrowed_from = {"base_adapter": "lab/donor"}
+    pipe.save_adapter(tmp_path / "tuned", "lab/base")
+    hub.repos |= {"lab/tuned": tmp_path / "tuned", "lab/base": base, "lab/donor": saved}
+    hub.repos["lab/probe"], hub.token = sources.local_path(pipe.config.probe_model), TOKEN
+    return hub
+
+
+def test_the_token_and_the_cache_serve_every_model_that_a_checkpoint_needs(private, pipe, photos, tmp_path):
+    with pytest.raises(MVRAGError, match="private or gated"):
+        MVRAGPipeline.from_pretrained("lab/tuned")
+    expected, cache = views(pipe, images=photos[:1]), tmp_path / "elsewhere"
+    loaded = MVRAGPipeline.from_pretrained("lab/tuned", token=TOKEN, cache_dir=cache)
+    assert_array_equal(views(copy.deepcopy(loaded), images=photos[:1]), expected)
+    assert {folder.name.rpartition("-")[2] for folder in cache.glob("models--*")} == {"tuned", "base", "donor", "probe"}
+    assert not list((tmp_path / "cache").glob("models--*"))
+    private.requests.clear()
+    offline = MVRAGPipeline.from_pretrained("lab/tuned", cache_dir=cache, local_files_only=True)
+    assert_array_equal(views(offline, images=photos[:1]), expected)
+    assert not private.requests
+
+
+def test_local_files_only_asks_the_hub_for_nothing(private, saved, photos, tmp_path):
+    cases = {
+        "lab/tuned": ("lab/tuned", {}),
+        "lab/donor": (tmp_path / "tuned", {}),
+        "lab/base": (saved, {"adapter": "lab/base"}),
+        "lab/encoder": (saved, {"image_encoder": "lab/encoder"}),
+        "lab/probe": (tmp_path / "base", {}),
+    }
+    for absent, (source, options) in cases.items():
+        with pytest.raises(MVRAGError, match=f"'{absent}' is not in the cache: leave out local_files_only"):
+            loaded = MVRAGPipeline.from_pretrained(source, token=TOKEN, local_files_only=True, **options)
+            views(loaded, images=photos[:1])
+    assert not private.requests
+
+
+def test_the_token_reaches_no_file_log_or_message(private, photos, tmp_path, caplog, capfd):
+    caplog.set_level(logging.DEBUG)
+    loaded = MVRAGPipeline.from_pretrained("lab/tuned", token=TOKEN)
+    (tmp_path / "pickled").write_bytes(pickle.dumps(loaded))
+    views(loaded, images=photos[:1])
+    loaded.save_pretrained(tmp_path / "whole")
+    loaded.save_adapter(tmp_path / "adapter", "lab/tuned")
+    assert not [file for file in tmp_path.rglob("*") if file.is_file() and TOKEN.encode() in file.read_bytes()]
+    assert TOKEN not in f"{loaded} {vars(loaded)} {caplog.text} {capfd.readouterr()}"
+    for token in (TOKEN, f"{TOKEN}\n"):
+        with pytest.raises(MVRAGError) as error:
+            MVRAGPipeline.from_pretrained("lab/typo", token=token)
+        assert TOKEN not in "".join(traceback.format_exception(error.value))
+
+
+@pytest.mark.parametrize("revision", [EARLIER_TAG, EARLIER_COMMIT])
+def test_a_revision_pins_the_named_model_alone_and_adapters_remember_it(private, photos, tmp_path, revision):
+    private.earlier["lab/base"] = earlier = writable_copy(tmp_path / "base", tmp_path / "earlier")
+    edit_json(earlier / "model_index.json", guidance_scale=2)
+    loaded = MVRAGPipeline.from_pretrained("lab/base", adapter="lab/donor", revision=revision, token=TOKEN)
+    assert loaded.config.guidance_scale == 2 and 0 < loaded("a jug", photos[:1]).alpha < 1
+    assert MVRAGPipeline.from_pretrained("lab/base", token=TOKEN).config.guidance_scale == 5
+    loaded.save_adapter(tmp_path / "run", "lab/base")
+    assert json.loads((tmp_path / "run/adapter.json").read_text())["base"] == f"lab/base@{revision}"
+    assert MVRAGPipeline.from_pretrained(tmp_path / "run").config.guidance_scale == 2
+
+
+def test_a_revision_that_cannot_act_is_refused(hub, saved):
+    hub.repos["lab/model"] = saved
+    for source, message in {
+        saved: "is local",
+        "lab/model@v1": "another revision",
+        "lab/model": "@v2' is neither",
+    }.items():
+        with pytest.raises(MVRAGError, match=message):
+            MVRAGPipeline.from_pretrained(source, revision="v2")

@@ -173,9 +173,9 @@ def test_original_files(family, released, clip, photos, hub, small_heads, tmp_pa
 
 
 def test_an_original_file_borrows_the_encoders_it_lacks(family, released, photos, hub, small_heads, tmp_path):
-    hub.repos[IMAGEDREAM] = family["imagedream"]
+    hub.repos[IMAGEDREAM], hub.token = family["imagedream"], "made-up"
     torch.save(prefixed("model.diffusion_model.", load_file(family["imagedream"] / UNET)), tmp_path / "a.pt")
-    pipe = MVRAGPipeline.from_pretrained(tmp_path)
+    pipe = MVRAGPipeline.from_pretrained(tmp_path, token=hub.token)
     assert_array_equal(views(pipe, images=photos[:1], **QUICK), views(released, images=photos[:1], **QUICK))
 
 

@@ -10,6 +10,7 @@ import pytest
 from huggingface_hub import constants
 
 COMMIT = "c0ffee" * 6 + "abcd"
+EARLIER_TAG, EARLIER_COMMIT = "v1", "decade" * 6 + "abcd"
 
 
 class HubHandler(BaseHTTPRequestHandler):
@@ -19,15 +20,20 @@ class HubHandler(BaseHTTPRequestHandler):
         path = urlsplit(self.path).path
         self.server.requests.append(path)
         owner, name, *route = path.removeprefix("/api/models").strip("/").split("/") + [""] * 2
-        folder = self.server.repos.get(f"{owner}/{name}")
-        if folder is None:
+        folder, commit = self.server.repos.get(f"{owner}/{name}"), COMMIT
+        refused = self.server.token and self.headers["Authorization"] != f"Bearer {self.server.token}"
+        if folder is None or refused:
             return self.answer(404, b"{}", {"X-Error-Code": "RepoNotFound"})
+        if route[1] not in ("", "main", COMMIT):
+            folder, commit = self.server.earlier.get(f"{owner}/{name}"), EARLIER_COMMIT
+            if folder is None or route[1] not in (EARLIER_TAG, EARLIER_COMMIT):
+                return self.answer(404, b"{}", {"X-Error-Code": "RevisionNotFound"})
         if route[0] == "resolve":
             file = folder.joinpath(*route[2:])
             if file.name in self.server.withheld:
                 return self.answer(403, b"{}")
             body = file.read_bytes()
-            return self.answer(200, body, {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(body).hexdigest()})
+            return self.answer(200, body, {"X-Repo-Commit": commit, "ETag": hashlib.sha1(body).hexdigest()})
         listing = [
             {
                 "type": "file",
@@ -37,7 +43,7 @@ class HubHandler(BaseHTTPRequestHandler):
             }
             for file in folder.rglob("*.*")
         ]
-        body = listing if route[0] == "tree" else {"id": f"{owner}/{name}", "sha": COMMIT}
+        body = listing if route[0] == "tree" else {"id": f"{owner}/{name}", "sha": commit}
         return self.answer(200, json.dumps(body).encode())
 
     do_HEAD = do_GET
@@ -56,9 +62,13 @@ class HubHandler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    """A hub on loopback with an empty cache. `hub.repos` maps ids to folders."""
+    """A hub on loopback with an empty cache. `hub.repos` maps ids to folders.
+
+    `hub.earlier` does the same for their revision `EARLIER_TAG`. Setting `hub.token` makes them all private.
+    """
     server = ThreadingHTTPServer(("127.0.0.1", 0), HubHandler)
     server.repos, server.requests, server.withheld = {}, [], set()
+    server.earlier, server.token = {}, None
     server.url = f"http://127.0.0.1:{server.server_port}"
     template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
