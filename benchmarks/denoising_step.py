@@ -20,6 +20,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from benchmarks.generation import in_fresh_process
 from mvrag_model import MultiViewUNet, best_device, published
 from mvrag_model.cpu import tune_for_cpu
+from mvrag_model.tuning import tuned_process
 
 OBJECTS, VIEWS, TEXT_TOKENS, REFERENCE_TOKENS, WIDTH = 2, 4, 77, 64, 1024
 ALPHA, RUNS = 0.4, 3
@@ -47,6 +48,7 @@ def authors(checkout: str, latents: Tensor, timesteps: Tensor, text: Tensor, cam
     return lambda: unet(latents, timesteps, text, cameras, VIEWS, tokens, ALPHA)
 
 
+@tuned_process()
 @torch.no_grad()
 def seconds(build: Callable[..., Step], checkout: str) -> float:
     device, dtype = best_device()

@@ -23,6 +23,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from mvrag_model.tuning import tuned_process
+
 AUTHORS_SECONDS = 2.98  # Their pipeline on an NVIDIA H200, in float16 with PyTorch's fused attention.
 BATCH = 8
 GIB = 2**30
@@ -79,6 +81,7 @@ def write_random_model(folder: Path) -> None:
     ).save_pretrained(folder)
 
 
+@tuned_process()
 def measure(
     options: argparse.Namespace, acceleration: str, runs: int, prompts: int = 1, exact: bool = False
 ) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from PIL import Image
 from benchmarks.generation import GIB, find_device, in_fresh_process, write_random_model
 from mvrag_model.cameras import orthogonal_cameras
 from mvrag_model.training.settings import TrainingSettings
+from mvrag_model.tuning import tuned_process
 
 PLAIN_MILLISECONDS = 315  # The authors' modules on an NVIDIA H200: bf16 autocast, encoders on line.
 WARM_UP_STEPS = 8
@@ -79,6 +80,7 @@ def loader_speed(shards: tuple[list[Path], list[Path]], steps: int) -> float:
     return images / (time.process_time() - started)
 
 
+@tuned_process()
 def step_speed(model: Path, shards: tuple[list[Path], list[Path]], settings: TrainingSettings) -> list[float]:
     """Median milliseconds of 3D and of 2D steps, and peak GiB, in a real run with its loader and logging."""
     import torch

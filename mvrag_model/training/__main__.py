@@ -10,8 +10,10 @@ from tqdm import tqdm
 from mvrag_model.errors import MVRAGError
 from mvrag_model.training.jobs import TrainingJob
 from mvrag_model.training.shards import index_shards
+from mvrag_model.tuning import tuned_process
 
 
+@tuned_process()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the run's folder, which holds job.json")

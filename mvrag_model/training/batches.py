@@ -175,7 +175,8 @@ class Batches(Dataset[Batch]):
         """For each step in turn, a batch for each of the slot ranges."""
         # A plain fork hangs in a process where Java has started. The server imports torch once for all.
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([__name__])
+        if workers:
+            context.set_forkserver_preload([__name__])
         loader = DataLoader(
             self,
             batch_size=None,

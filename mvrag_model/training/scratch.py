@@ -62,7 +62,7 @@ def build_pipeline(data: TrainingData, settings: ScratchSettings) -> MVRAGPipeli
         patch_size=settings.patch_size,
     )
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(settings.seed)
+        torch.default_generator.manual_seed(settings.seed)
         return MVRAGPipeline(
             unet=_unet(settings),
             text_encoder=CLIPTextModel(text),

@@ -14,9 +14,11 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from mvrag_model import MVRAGPipeline
+from mvrag_model import MVRAGPipeline, tuning
 from mvrag_model.errors import MVRAGError
 from mvrag_model.training import train_adapter, train_base
+from mvrag_model.training.__main__ import main
+from mvrag_model.training.jobs import TrainingJob
 from mvrag_model.training.settings import TrainingSettings
 
 SETTINGS = TrainingSettings(steps=10, batch_size=5, learning_rate=1e-3, checkpoint_every=5)
@@ -146,3 +148,12 @@ def test_a_text_only_base_learns_and_then_takes_an_adapter(shards, tiny, tmp_pat
     assert np.mean(losses[-5:]) < 0.7 * np.mean(losses[:5])
     tuned = train_adapter(result.model, *shards, replace(SETTINGS, steps=2), tmp_path / "adapter")
     assert views(MVRAGPipeline.from_pretrained(tuned.model)).shape == (4, 16, 16, 3)
+
+
+def test_a_launched_process_opts_in_to_the_tuning(shards, tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(TrainingJob, "read", lambda folder: TrainingJob(folder, *shards, SETTINGS))
+    monkeypatch.setattr(TrainingJob, "train", lambda *_: seen.append(tuning.active))
+    monkeypatch.setattr(sys, "argv", ["training", str(tmp_path)])
+    main()
+    assert seen == [True] and not tuning.active
