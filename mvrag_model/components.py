@@ -40,7 +40,8 @@ class Components(DiffusionPipeline):
         front_azimuth: the azimuth from which the model shows an object's front.
         fov: the nominal vertical field of view of the generated views, in degrees.
         distance: the nominal distance of their cameras, for an object inside the ±0.5 box.
-        toy: whether the model is only good for demonstrations.
+        mvrag_recipe: whether MV-RAG's recipe trained the adapter, which else is taken for ImageDream's.
+        toy: whether the model is only good for demonstrations. It is a label, and changes no result.
     """
 
     _optional_components: ClassVar[list[str]] = ["resampler", "image_encoder", "feature_extractor", "vae"]
@@ -65,6 +66,7 @@ class Components(DiffusionPipeline):
         fov: float = 40.0,
         distance: float = 1.37,
         toy: bool = False,
+        mvrag_recipe: bool = False,
     ) -> None:
         super().__init__()
         self.register_modules(
@@ -88,6 +90,7 @@ class Components(DiffusionPipeline):
             fov=fov,
             distance=distance,
             toy=toy,
+            mvrag_recipe=mvrag_recipe,
         )
         self.borrowed_from: dict[str, str | Path] = {}
         self._pinned: dict[str | Path, str | Path] = {}
@@ -179,3 +182,4 @@ class Components(DiffusionPipeline):
     def load_adapter(self, folder: str | Path) -> None:
         """Overwrite the adapter, in place, with that of an adapter checkpoint."""
         copy_weights(Weights.read(Path(folder) / ADAPTER_WEIGHTS), self.adapter_parameters())
+        self.register_to_config(mvrag_recipe=True)

@@ -54,7 +54,7 @@ def load_components(
             raise MVRAGError(f"'{adapter}' has no adapter to take: name ImageDream or an MV-RAG model")
         # Dropping the donor's U-Net before the base's is read keeps the peak at one model.
         keys_and_values = Weights(donor.pop("unet").retrieval_parameters(), adapter)
-        kept = (*ADAPTER_PARTS, "reference_size")
+        kept = (*ADAPTER_PARTS, "reference_size", "mvrag_recipe")
         borrowed |= {name: part for name, part in donor.items() if name in kept}
 
     parts = _load_source(source, dtype, hub, [name for name in wanted if name not in borrowed]) | borrowed
@@ -105,7 +105,7 @@ def _load_adapter_checkpoint(
     if parts.get("resampler") is None:
         raise MVRAGError(f"The base of {folder}, '{base}', is text-only: name a base_adapter in {ADAPTER_RECORD}")
     copy_weights(Weights.read(folder / ADAPTER_WEIGHTS), adapter_parameters(parts["unet"], parts["resampler"]))
-    return parts
+    return parts | {"mvrag_recipe": True}
 
 
 def _load_pipeline(folder: Path, dtype: torch.dtype, wanted: Sequence[str]) -> dict[str, Any]:
@@ -113,6 +113,8 @@ def _load_pipeline(folder: Path, dtype: torch.dtype, wanted: Sequence[str]) -> d
     index = read_json(folder / "model_index.json")
     parts = {name: value for name, value in index.items() if name not in COMPONENTS}
     config = read_json(folder / "unet" / "config.json")
+    # The first release did not record it, but only its own training gave a U-Net a position bias.
+    parts.setdefault("mvrag_recipe", config.get("position_bias", False))
     is_published = "model_channels" in config
     if is_published:
         has_resampler = (folder / "resampler").is_dir() or any(index.get("resampler") or ())

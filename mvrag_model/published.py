@@ -118,6 +118,7 @@ def load_unet(
         "unet": weights.fill(unet, dtype, lambda name: ldm_unet_names(name, config)),
         "resampler": resampler and load_resampler(resampler, dtype),
         "reference_size": REFERENCE_SIZE,
+        "mvrag_recipe": resampler not in (None, inner),
     }
 
 

@@ -98,6 +98,7 @@ def build_pipeline(data: TrainingData, settings: ScratchSettings) -> MVRAGPipeli
             fov=settings.fov,
             distance=settings.distance,
             toy=True,
+            mvrag_recipe=True,
         )
 
 

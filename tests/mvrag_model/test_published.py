@@ -69,6 +69,20 @@ def test_the_papers_starting_point_and_checkpoints_of_it(family, released, photo
         assert_array_equal(views(pipe, images=photos[:2], **QUICK), expected)
 
 
+def test_a_model_knows_which_recipe_trained_its_adapter(family, tmp_path):
+    def recipe(source, **options):
+        return MVRAGPipeline.from_pretrained(source, **options).config.mvrag_recipe
+
+    assert recipe(family["mvrag"]) and recipe("starter") and recipe(family["mvdream"], adapter=family["mvrag"])
+    assert not recipe(family["imagedream"]) and not recipe(family["mvrag"], adapter=family["imagedream"])
+    pipe = MVRAGPipeline.from_pretrained(family["imagedream"])
+    pipe.save_pretrained(tmp_path / "copy")
+    pipe.save_adapter(tmp_path / "adapter", family["imagedream"])
+    pipe.load_adapter(tmp_path / "adapter")
+    pipe.save_pretrained(tmp_path / "merged")
+    assert [recipe(tmp_path / name) for name in ("copy", "adapter", "merged")] == [False, True, True]
+
+
 def test_errors_use_the_published_names(family, tmp_path):
     tensors = load_file(family["mvrag"] / UNET)
     name = "output_blocks.3.1.transformer_blocks.0.attn1.to_k.weight"

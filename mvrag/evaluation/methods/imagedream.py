@@ -13,8 +13,8 @@ from mvrag.generation.sampling import Order, generate_views
 from mvrag.store import Facts
 
 REFERENCE_FILE = "reference.png"
-# A toy model never saw the text at full weight beside a reference. This is the weight that it was tuned with.
-TOY_TEXT_WEIGHT = 0.5
+# MV-RAG's recipe never shows the text at full weight beside a reference. This is the weight that it trains with.
+MVRAG_TEXT_WEIGHT = 0.5
 
 
 @dataclass
@@ -32,10 +32,10 @@ class ImageDream:
         pipeline = kind.from_pretrained(self.source, device="auto", reference_size=None)
         if pipeline.resampler is None:
             raise MVRAGError(f"'{self.source}' is text-only. Give ImageDream's weights.")
-        if pipeline.config.toy and kind is PixelController:
-            raise MVRAGError(f"'{self.source}' is a toy model that never saw a fifth view. Give ImageDream's weights.")
+        if pipeline.config.mvrag_recipe and kind is PixelController:
+            raise MVRAGError(f"'{self.source}' was trained without a fifth view. Give ImageDream's weights.")
         # The reference always has weight 1.
-        pipeline.register_to_config(fusion_total=1 + (TOY_TEXT_WEIGHT if pipeline.config.toy else 1))
+        pipeline.register_to_config(fusion_total=1 + (MVRAG_TEXT_WEIGHT if pipeline.config.mvrag_recipe else 1))
         pipeline.set_progress_bar_config(disable=True)
         return pipeline
 

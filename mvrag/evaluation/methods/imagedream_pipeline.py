@@ -20,8 +20,8 @@ class LocalController(MVRAGPipeline):
 
     def unconditional_features(self) -> Tensor:
         features = super().unconditional_features()
-        # ImageDream was trained with zero features, and a toy model of ours with those of a blank image.
-        return features if self.config.toy else torch.zeros_like(features)
+        # ImageDream was trained with zero features, and MV-RAG's recipe trains with those of a blank image.
+        return features if self.config.mvrag_recipe else torch.zeros_like(features)
 
 
 class PixelController(LocalController):

@@ -13,8 +13,10 @@ from mvrag.evaluation.pictures import centred
 from mvrag.generation.sampling import Order
 from mvrag.views import read_cameras
 from mvrag_model import MVRAGPipeline
+from mvrag_model.sources import STARTER_FOLDER
 from tests.support import tiny_models
 from tests.support.pictures import picture, read_views
+from tests.support.pipelines import edit_json, writable_copy
 from tests.support.tiny_models import save_detector, save_segmenter
 
 WHOLE_PHOTOS = ImageDreamSettings(segment=False), SegmentationSettings()
@@ -88,12 +90,34 @@ def test_a_whole_photo_keeps_its_black_parts():
     assert centred(Image.new("RGB", (4, 2)), 1).getcolors() == [(8, GREY), (8, (0, 0, 0))]
 
 
-def test_a_toy_model_stands_in_for_the_local_controller_only(tmp_path):
-    toy = str(tiny_models.save_imagedream(tmp_path / "toy", toy=True))
-    order = Order("a jug", [picture(0, (28, 28))], 0, 15, 0, tmp_path)
-    ImageDream(toy, "local", *WHOLE_PHOTOS).generate(order, GenerationSettings())
-    pipeline = MVRAGPipeline.from_pretrained(toy, device="auto")
+def test_the_starter_stands_in_for_the_local_controller_only(tmp_path):
+    order = Order("a jug", [picture(0, (64, 64))], 0, 15, 0, tmp_path)
+    ImageDream("starter", "local", *WHOLE_PHOTOS).generate(order, GenerationSettings())
+    pipeline = MVRAGPipeline.from_pretrained("starter", device="auto")
     direct = pipeline("a jug", order.references, alpha=0.5, generator=torch.Generator().manual_seed(0)).images
     assert abs(read_views(tmp_path) - 255 * direct).max() < 1
     with pytest.raises(MVRAGError, match="fifth view"):
-        ImageDream(toy, "pixel", *WHOLE_PHOTOS).generate(order, GenerationSettings())
+        ImageDream("starter", "pixel", *WHOLE_PHOTOS).generate(order, GenerationSettings())
+
+
+@pytest.mark.parametrize(
+    ("model", "controller"), [("starter", "local"), ("imagedream", "local"), ("imagedream", "pixel")]
+)
+def test_the_toy_label_changes_no_pixel(imagedream_folder, tmp_path, model, controller):
+    folder = writable_copy(STARTER_FOLDER if model == "starter" else imagedream_folder, tmp_path / "model")
+    order, results = Order("a jug", [picture(0)], 0, 15, 0, tmp_path), []
+    for toy in (True, False):
+        edit_json(folder / "model_index.json", toy=toy)
+        baseline = ImageDream(str(folder), controller, *WHOLE_PHOTOS)
+        baseline.generate(order, GenerationSettings(steps=2, guidance=3))
+        assert baseline.pipeline.config.toy == toy
+        results.append(read_views(tmp_path))
+    np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("recipe", [True, False])
+def test_the_recipe_decides_the_text_weight_and_the_unconditional_image(tmp_path, recipe):
+    folder = tiny_models.save_imagedream(tmp_path, mvrag_recipe=recipe)
+    pipeline = ImageDream(str(folder), "local", *WHOLE_PHOTOS).pipeline
+    assert pipeline.config.fusion_total == (1.5 if recipe else 2)
+    assert pipeline.unconditional_features().any() == recipe
