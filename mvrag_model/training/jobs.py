@@ -31,6 +31,7 @@ from mvrag_model.training.trainer import Trainer, make_accelerator
 JOB, RECORD, RESULT = "job.json", "record.json", "result.json"
 MODEL, CURVES = "model", "losses.png"
 INITIAL, ENCODINGS = "initial", "encodings"
+USUAL_FOV, USUAL_DISTANCE = 40.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def train_base(
     *,
     progress: Progress | None = None,
 ) -> TrainingResult:
-    """Train a toy-sized model from nothing."""
+    """Train a toy-sized model from nothing. Shards do not tell the renders' `fov` and `distance`, so set them."""
+    settings = replace(settings, fov=settings.fov or USUAL_FOV, distance=settings.distance or USUAL_DISTANCE)
     return TrainingJob(Path(folder), multiview_shards, class_shards, settings).start(progress)
 
 

@@ -38,6 +38,7 @@ ZEROED = ("conv2.weight", "proj_out.weight", "conv_out.weight", "conv_out.bias")
 
 
 def build_pipeline(data: TrainingData, settings: ScratchSettings) -> MVRAGPipeline:
+    assert settings.fov and settings.distance
     tokenizer = word_tokenizer([asset_prompt(caption) for caption in data.captions()])
     width, side = settings.encoder_width, settings.image_size
     transformer = {

@@ -149,10 +149,10 @@ class ScratchSettings(LoopSettings):
     """The model's default number of DDIM steps."""
     guidance_scale: float = 1.0
     """The model's default guidance."""
-    fov: float = 40.0
-    """Field of view of the training renders in degrees, recorded for reconstruction."""
-    distance: float = 2.0
-    """Camera distance of the training renders, recorded for reconstruction."""
+    fov: float | None = None
+    """Field of view in degrees that the model records for reconstruction. By default that of the renders."""
+    distance: float | None = None
+    """Camera distance that the model records for reconstruction. By default that of the renders."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -157,3 +157,11 @@ def test_a_launched_process_opts_in_to_the_tuning(shards, tmp_path, monkeypatch)
     monkeypatch.setattr(sys, "argv", ["training", str(tmp_path)])
     main()
     assert seen == [True] and not tuning.active
+
+
+def test_a_base_records_the_camera_that_it_is_given_or_the_usual_one(base, shards, tiny, tmp_path):
+    given = train_base(*shards, replace(tiny, steps=1, fov=25.0), tmp_path)
+    for result, camera in [(base, {"fov": 40, "distance": 2}), (given, {"fov": 25, "distance": 2})]:
+        config = MVRAGPipeline.from_pretrained(result.model).config
+        assert config.items() >= camera.items() and config.mvrag_recipe
+        assert json.loads((result.model.parent / "record.json").read_text())["settings"].items() >= camera.items()
