@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 
+from mvrag_model.files import replacing
 from mvrag_model.resampler import Resampler
 from mvrag_model.sources import ADAPTER_FORMAT, ADAPTER_RECORD, ADAPTER_WEIGHTS, portable_name
 from mvrag_model.unet import MultiViewUNet
@@ -31,13 +32,9 @@ def write_adapter(
     # For a checkpoint that is moved without its base.
     absolute = {key: str((folder.resolve() / name).resolve()) for key, name in names.items() if name.startswith(".")}
     record = {**record, "format": ADAPTER_FORMAT, **names, "absolute": absolute}
-    files = [folder / ADAPTER_WEIGHTS, folder / ADAPTER_RECORD]
-    weights_draft, record_draft = drafts = [file.with_name(f".{file.name}.partial") for file in files]
-    folder.mkdir(parents=True, exist_ok=True)
-    record_draft.write_text(json.dumps(record, indent=2) + "\n")
-    save_file({name: value.detach().contiguous() for name, value in parameters.items()}, weights_draft)
-    for draft, file in zip(drafts, files, strict=True):
-        draft.replace(file)
+    with replacing(folder / ADAPTER_RECORD) as record_draft, replacing(folder / ADAPTER_WEIGHTS) as weights_draft:
+        record_draft.write_text(json.dumps(record, indent=2) + "\n")
+        save_file({name: value.detach().contiguous() for name, value in parameters.items()}, weights_draft)
 
 
 @torch.no_grad()

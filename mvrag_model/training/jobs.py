@@ -31,6 +31,9 @@ from mvrag_model.training.trainer import Trainer, make_accelerator
 JOB, RECORD, RESULT = "job.json", "record.json", "result.json"
 MODEL, CURVES = "model", "losses.png"
 INITIAL, ENCODINGS = "initial", "encodings"
+TEMPORARIES = loop.CHECKPOINT, INITIAL, ENCODINGS
+# Those of `replacing`, of safetensors, and of the first release.
+DRAFTS = "**/*.????????.tmp", "**/.tmp??????", "**/.*partial*"
 USUAL_FOV, USUAL_DISTANCE = 40.0, 2.0
 
 
@@ -116,7 +119,7 @@ class TrainingJob:
             if changed := sorted(name for name in old | new if old.get(name) != new.get(name)):
                 raise MVRAGError(f"{self.folder} holds a run with other {', '.join(changed)}: use a new folder")
             return
-        self._remove_temporaries()
+        self._remove(*TEMPORARIES)
         with replacing(path) as draft:
             draft.write_text(text)
 
@@ -158,6 +161,10 @@ class TrainingJob:
         """Runs in every process."""
         settings, folder = self.settings, self.folder
         accelerator = make_accelerator(settings, folder, isinstance(settings, ScratchSettings))
+        if accelerator.is_main_process:
+            self._remove(*DRAFTS)
+        # Nobody writes before this, so every draft was that of a killed run.
+        accelerator.wait_for_everyone()
         record = json.loads((folder / RECORD).read_bytes())
         objective = self._objective(data, accelerator)
         trainer, modes = Trainer(objective, accelerator), Modes.choose(data, settings)
@@ -182,7 +189,7 @@ class TrainingJob:
             loss_curves(dict(losses.items())).save(folder / CURVES)
             with replacing(folder / RESULT) as draft:
                 draft.write_text(json.dumps({"losses": losses, "steps_run": steps_run}))
-            self._remove_temporaries()
+            self._remove(*TEMPORARIES)
         accelerator.wait_for_everyone()
 
     def _objective(self, data: TrainingData, accelerator: Accelerator) -> Objective:
@@ -198,7 +205,9 @@ class TrainingJob:
         accelerator.wait_for_everyone()
         return Pretraining(MVRAGPipeline.from_pretrained(initial), self.settings, data.captions())
 
-    def _remove_temporaries(self) -> None:
-        (self.folder / loop.CHECKPOINT).unlink(missing_ok=True)
-        for name in (INITIAL, ENCODINGS):
-            shutil.rmtree(self.folder / name, ignore_errors=True)
+    def _remove(self, *patterns: str) -> None:
+        for path in [path for pattern in patterns for path in self.folder.glob(pattern)]:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)

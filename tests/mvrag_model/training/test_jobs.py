@@ -16,6 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from mvrag_model import MVRAGPipeline, tuning
 from mvrag_model.errors import MVRAGError
+from mvrag_model.files import temporary_name
 from mvrag_model.training import train_adapter, train_base
 from mvrag_model.training.__main__ import main
 from mvrag_model.training.jobs import TrainingJob
@@ -49,6 +50,16 @@ def weights(result):
 
 def views(pipe):
     return pipe("ball", [Image.new("RGB", (9, 9), "red")], alpha=0.5, generator=torch.manual_seed(0)).images
+
+
+def leave_drafts(folder):
+    targets = ["checkpoint.safetensors", "model/adapter.json", "encodings/targets-0.safetensors"]
+    drafts = [temporary_name(folder / name) for name in targets]
+    drafts += [folder / "model/.tmpatWmZj", folder / ".partial-samples.png", temporary_name(folder / "initial")]
+    for file in [*drafts[:-1], drafts[-1] / "unet/config.json"]:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("half")
+    return drafts
 
 
 def interrupt(done, total):
@@ -127,8 +138,12 @@ def test_two_processes_share_one_shard_and_match_one_process(base, shards, strai
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     launch = ("--multi_gpu", "--num_processes=2", "--main_process_ip=127.0.0.1", f"--main_process_port={port}")
-    result = train_adapter(base.model, *shards, replace(SETTINGS, launch=launch, micro_batch_size=2), tmp_path)
-    assert result.steps_run == 10
+    settings, drafts = (
+        replace(SETTINGS, launch=launch, micro_batch_size=2, cache_encodings=True),
+        leave_drafts(tmp_path),
+    )
+    result = train_adapter(base.model, *shards, settings, tmp_path)
+    assert result.steps_run == 10 and not any(map(os.path.exists, drafts))
     torch.testing.assert_close(weights(result), weights(straight), atol=1e-4, rtol=0)
 
 
@@ -165,3 +180,17 @@ def test_a_base_records_the_camera_that_it_is_given_or_the_usual_one(base, shard
         config = MVRAGPipeline.from_pretrained(result.model).config
         assert config.items() >= camera.items() and config.mvrag_recipe
         assert json.loads((result.model.parent / "record.json").read_text())["settings"].items() >= camera.items()
+
+
+def test_a_resumed_run_removes_the_drafts_of_a_killed_one_and_nothing_else(base, shards, straight, tmp_path):
+    settings = replace(SETTINGS, cache_encodings=True)
+    with pytest.raises(KeyboardInterrupt):
+        train_adapter(base.model, *shards, settings, tmp_path, progress=interrupt)
+    drafts, own = leave_drafts(tmp_path), tmp_path / "notes.tmp"
+    own.write_text("mine")
+    left = []
+    resumed = train_adapter(
+        base.model, *shards, settings, tmp_path, progress=lambda *_: left.extend(filter(os.path.exists, drafts))
+    )
+    assert resumed.steps_run == 5 and not left and list(tmp_path.rglob("*.tmp")) == [own]
+    torch.testing.assert_close(weights(resumed), weights(straight), atol=1e-4, rtol=0)
