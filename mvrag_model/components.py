@@ -1,19 +1,21 @@
 """The parts of the model, and the encoders that generation and training share."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 from diffusers import DiffusionPipeline
-from torch import Tensor
+from safetensors.torch import save_file
+from torch import Tensor, nn
 
-from mvrag_model.adapter import Parameters, adapter_parameters, copy_weights, write_adapter
+from mvrag_model import sources
 from mvrag_model.devices import upload
 from mvrag_model.errors import MVRAGError
+from mvrag_model.files import replacing
 from mvrag_model.pixels import Images, reference_pixels
 from mvrag_model.resampler import Resampler
-from mvrag_model.sources import ADAPTER_WEIGHTS, DEFAULT_MODEL, IMAGEDREAM, PROBE_MODEL
 from mvrag_model.steps import weight_addresses
 from mvrag_model.unet import MultiViewUNet
 from mvrag_model.weights import Weights
@@ -56,7 +58,7 @@ class Components(DiffusionPipeline):
         resampler: Resampler | None = None,
         image_encoder: Any = None,
         feature_extractor: Any = None,
-        probe_model: str = PROBE_MODEL,
+        probe_model: str = sources.PROBE_MODEL,
         num_inference_steps: int = 50,
         num_probe_steps: int = 10,
         guidance_scale: float = 5.0,
@@ -68,30 +70,11 @@ class Components(DiffusionPipeline):
         toy: bool = False,
         mvrag_recipe: bool = False,
     ) -> None:
+        given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         super().__init__()
-        self.register_modules(
-            unet=unet,
-            text_encoder=text_encoder,
-            tokenizer=tokenizer,
-            scheduler=scheduler,
-            vae=vae,
-            resampler=resampler,
-            image_encoder=image_encoder,
-            feature_extractor=feature_extractor,
-        )
-        self.register_to_config(
-            probe_model=probe_model,
-            num_inference_steps=num_inference_steps,
-            num_probe_steps=num_probe_steps,
-            guidance_scale=guidance_scale,
-            fusion_total=fusion_total,
-            reference_size=reference_size,
-            front_azimuth=front_azimuth,
-            fov=fov,
-            distance=distance,
-            toy=toy,
-            mvrag_recipe=mvrag_recipe,
-        )
+        # In the signature's order, by which a stored checkpoint numbers its optimizer's state.
+        self.register_modules(**{name: given.pop(name) for name in list(given) if name in sources.COMPONENTS})
+        self.register_to_config(**given)
         self.borrowed_from: dict[str, str | Path] = {}
         self._pinned: dict[str | Path, str | Path] = {}
         self._unconditional: tuple[Any, Tensor] | None = None
@@ -165,21 +148,26 @@ class Components(DiffusionPipeline):
     def require_adapter(self) -> None:
         if self.resampler is None:
             raise MVRAGError(
-                f"This model is text-only and takes no references: leave them out, use {DEFAULT_MODEL}, "
-                f"or load it with adapter='{IMAGEDREAM}'"
+                f"This model is text-only and takes no references: leave them out, use {sources.DEFAULT_MODEL}, "
+                f"or load it with adapter='{sources.IMAGEDREAM}'"
             )
 
-    def adapter_parameters(self) -> Parameters:
+    def adapter_parameters(self) -> dict[str, nn.Parameter]:
         """All that MV-RAG trains, by name: the Resampler and the retrieval keys and values."""
         self.require_adapter()
-        return adapter_parameters(self.unet, self.resampler)
+        return self.unet.adapter_parameters(self.resampler)
 
     def save_adapter(self, folder: str | Path, base: str | Path, **record: Any) -> None:
         """Write an adapter checkpoint. `base` is the source that this pipeline was loaded from."""
-        sources = {"base": self._pinned.get(base, base), **self.borrowed_from}
-        write_adapter(Path(folder), self.adapter_parameters(), sources, record)
+        folder = Path(folder)
+        tensors = {name: value.detach().contiguous() for name, value in self.adapter_parameters().items()}
+        record |= sources.adapter_record(folder, {"base": self._pinned.get(base, base), **self.borrowed_from})
+        record_file, weights_file = folder / sources.ADAPTER_RECORD, folder / sources.ADAPTER_WEIGHTS
+        with replacing(record_file) as record_draft, replacing(weights_file) as weights_draft:
+            record_draft.write_text(json.dumps(record, indent=2) + "\n")
+            save_file(tensors, weights_draft)
 
     def load_adapter(self, folder: str | Path) -> None:
         """Overwrite the adapter, in place, with that of an adapter checkpoint."""
-        copy_weights(Weights.read(Path(folder) / ADAPTER_WEIGHTS), self.adapter_parameters())
+        Weights.read(Path(folder) / sources.ADAPTER_WEIGHTS).overwrite(self.adapter_parameters())
         self.register_to_config(mvrag_recipe=True)

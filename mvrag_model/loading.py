@@ -10,7 +10,6 @@ import torch
 from transformers import CLIPImageProcessor
 
 from mvrag_model import published
-from mvrag_model.adapter import adapter_parameters, copy_weights
 from mvrag_model.errors import MVRAGError
 from mvrag_model.sources import (
     ADAPTER_RECORD,
@@ -60,7 +59,7 @@ def load_components(
     parts = _load_source(source, dtype, hub, [name for name in wanted if name not in borrowed]) | borrowed
     if adapter is not None:
         parts["unet"].add_retrieval()
-        copy_weights(keys_and_values, parts["unet"].retrieval_parameters())
+        keys_and_values.overwrite(parts["unet"].retrieval_parameters())
     if parts.get("resampler") is not None and "image_encoder" in wanted:
         _check_image_encoder(source, parts)
     return parts
@@ -104,7 +103,7 @@ def _load_adapter_checkpoint(
     parts = load_components(base, dtype, hub, sources.get("base_adapter"), sources.get("image_encoder"), wanted)
     if parts.get("resampler") is None:
         raise MVRAGError(f"The base of {folder}, '{base}', is text-only: name a base_adapter in {ADAPTER_RECORD}")
-    copy_weights(Weights.read(folder / ADAPTER_WEIGHTS), adapter_parameters(parts["unet"], parts["resampler"]))
+    Weights.read(folder / ADAPTER_WEIGHTS).overwrite(parts["unet"].adapter_parameters(parts["resampler"]))
     return parts | {"mvrag_recipe": True}
 
 

@@ -22,7 +22,7 @@ from mvrag_model.weights import Weights, reading
 UNET_HEAD_WIDTH, TEXT_HEAD_WIDTH, IMAGE_HEAD_WIDTH = 64, 64, 80
 LATENT_SIZE = 32
 
-# Ours → the file's, applied in order.
+# Ours → the file's, applied in order. diffusers' converters drop a stray tensor silently, and lose the file's names.
 VAE_RENAMES = {
     r"(down|up)_blocks\.(\d+)\.resnets": r"\1.\2.block",
     r"(down|up)_blocks\.(\d+)\.\w+samplers\.0": r"\1.\2.\1sample",

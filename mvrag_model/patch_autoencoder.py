@@ -1,10 +1,10 @@
 """An autoencoder for toy-sized models: a linear one, fitted in closed form, and a small network that sharpens."""
 
-from typing import NamedTuple
-
 import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
+from diffusers.models.autoencoders.autoencoder_tiny import AutoencoderTinyOutput
+from diffusers.models.autoencoders.vae import DecoderOutput
 from torch import Tensor, nn
 from torch.nn.functional import pad, pixel_shuffle, pixel_unshuffle, unfold
 
@@ -14,14 +14,6 @@ RIDGE = 1e-4
 OUTLINE_GAIN = 1.5
 FULL_CONTRAST = 0.3
 SHARPENER_PATCH, SHARPENER_WIDTH = 2, 48
-
-
-class Encoded(NamedTuple):
-    latents: Tensor
-
-
-class Decoded(NamedTuple):
-    sample: Tensor
 
 
 class PatchAutoencoder(ModelMixin, ConfigMixin):
@@ -40,12 +32,12 @@ class PatchAutoencoder(ModelMixin, ConfigMixin):
         self.decoder = nn.Conv2d(latent_channels, 4 * self.patch**2, 3)
         self.sharpener = _sharpener()
 
-    def encode(self, images: Tensor) -> Encoded:
-        return Encoded(self.encoder(self._patches(images)))
+    def encode(self, images: Tensor) -> AutoencoderTinyOutput:
+        return AutoencoderTinyOutput(self.encoder(self._patches(images)))
 
-    def decode(self, latents: Tensor) -> Decoded:
+    def decode(self, latents: Tensor) -> DecoderOutput:
         blurred = pixel_shuffle(self.decoder(_with_border(latents)), self.patch)
-        return Decoded(blurred[:, :3] + self.sharpener(blurred))
+        return DecoderOutput(blurred[:, :3] + self.sharpener(blurred))
 
     def _patches(self, images: Tensor) -> Tensor:
         return pixel_unshuffle(torch.cat([images, OUTLINE_GAIN * foreground(images)], 1), self.patch)

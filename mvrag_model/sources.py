@@ -36,10 +36,7 @@ COMPONENTS = (
     "vae",
     "scheduler",
 )
-ORIGINAL_FILES = {
-    "MVDream/MVDream": "sd-v2.1-base-4view.pt",
-    "Peng-Wang/ImageDream": "sd-v2.1-base-4view-ipmv.pt",
-}
+ORIGINAL_FILES = {"MVDream/MVDream": "sd-v2.1-base-4view.pt", "Peng-Wang/ImageDream": "sd-v2.1-base-4view-ipmv.pt"}
 HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/([\w./-]+\.pt))?(?:@([\w./-]+))?")
 # Second copies of the same weights, such as model.fp16.safetensors.
 VARIANTS = "*.*.safetensors"
@@ -137,6 +134,14 @@ def read_json(file: Path) -> dict[str, Any]:
         return dict(json.loads(file.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise MVRAGError(f"Cannot read {file} ({error}): copy or download the model again") from error
+
+
+def adapter_record(folder: Path, sources: dict[str, str | Path]) -> dict[str, Any]:
+    """What `adapter_sources` reads back."""
+    names = {key: portable_name(source, folder) for key, source in sources.items()}
+    # For a checkpoint that is moved without its base.
+    absolute = {key: str((folder.resolve() / name).resolve()) for key, name in names.items() if name.startswith(".")}
+    return {"format": ADAPTER_FORMAT, **names, "absolute": absolute}
 
 
 def adapter_sources(folder: Path) -> dict[str, str]:

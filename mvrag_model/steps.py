@@ -64,12 +64,7 @@ def weight_addresses(model: nn.Module) -> tuple[Any, ...]:
 
 
 def _tensors(context: Context, cameras: Tensor) -> list[Tensor]:
-    return [
-        cameras,
-        *context.text,
-        *context.retrieved,
-        *([] if context.padding is None else [context.padding]),
-    ]
+    return [cameras, *context.text, *context.retrieved, *([] if context.padding is None else [context.padding])]
 
 
 class StaticStep:

@@ -63,6 +63,11 @@ class MultiViewUNet(UNet2DConditionModel):
         """The retrieval keys and values by name: all of the U-Net that MV-RAG trains."""
         return {name: value for name, value in self.named_parameters() if name.endswith("_ip.weight")}
 
+    def adapter_parameters(self, resampler: Any) -> dict[str, nn.Parameter]:
+        """Those and the Resampler's, by the names that they have in an adapter checkpoint."""
+        own = {f"unet.{name}": value for name, value in self.retrieval_parameters().items()}
+        return dict(resampler.named_parameters(prefix="resampler")) | own
+
     def forward(
         self,
         latents: Tensor,

@@ -17,6 +17,7 @@ from mvrag_model.errors import MVRAGError
 
 Network = TypeVar("Network", bound=nn.Module)
 NAMES_SHOWN = 3
+MISSING, LEFT_OVER, MISSHAPEN = "lacks", "has the left-over", "has the misshapen"
 
 
 class Weights:
@@ -46,10 +47,10 @@ class Weights:
         return 1 + max((int(index) for index in indices if index.isdigit()), default=0)
 
     def require(self, names: Collection[str]) -> None:
-        check_names(self.origin, missing=[self.prefix + name for name in names if name not in self.tensors])
+        refuse(self.origin, MISSING, [self.prefix + name for name in names if name not in self.tensors])
 
     def refuse_others(self, names: Collection[str] = ()) -> None:
-        check_names(self.origin, extra=[self.prefix + name for name in self.tensors if name not in names])
+        refuse(self.origin, LEFT_OVER, [self.prefix + name for name in self.tensors if name not in names])
 
     def matching(
         self, expected: Mapping[str, Tensor], stored_as: Callable[[str], list[str]] = lambda name: [name]
@@ -65,7 +66,7 @@ class Weights:
                 # LDM's autoencoder stores its linear layers as 1 × 1 convolutions.
                 if list(self.shape(part)) not in (shape, [*shape, 1, 1]):
                     found = f"{self.prefix}{part} ({list(self.shape(part))}, expected {shape})"
-                    check_names(self.origin, misshapen=[found])
+                    refuse(self.origin, MISSHAPEN, [found])
             parts = [self.tensors[part].reshape(shape) for part in sources[name]]
             yield name, torch.cat(parts) if len(parts) > 1 else parts[0]
 
@@ -78,24 +79,20 @@ class Weights:
         model.load_state_dict(state, assign=True)
         return model.eval()
 
+    @torch.no_grad()
+    def overwrite(self, parameters: Mapping[str, Tensor]) -> None:
+        """Copy into the parameters in place, once every tensor is known to fit."""
+        for name, value in list(self.matching(parameters)):
+            parameters[name].copy_(value)
 
-def check_names(
-    origin: str | Path,
-    missing: Collection[str] = (),
-    extra: Collection[str] = (),
-    misshapen: Collection[str] = (),
-) -> None:
-    for problem, names in (
-        ("lacks", missing),
-        ("has the left-over", extra),
-        ("has the misshapen", misshapen),
-    ):
-        if names:
-            more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
-            raise MVRAGError(
-                f"{origin} {problem} tensor {', '.join(sorted(names)[:NAMES_SHOWN])}{more}: "
-                "check that its files are complete and belong to one model"
-            )
+
+def refuse(origin: str | Path, problem: str, names: Collection[str]) -> None:
+    if names:
+        more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+        raise MVRAGError(
+            f"{origin} {problem} tensor {', '.join(sorted(names)[:NAMES_SHOWN])}{more}: "
+            "check that its files are complete and belong to one model"
+        )
 
 
 @contextmanager
@@ -135,6 +132,7 @@ def load_pretrained(model_class: Any, folder: Path, dtype: torch.dtype) -> Any:
             ignore_mismatched_sizes=True,
             output_loading_info=True,
         )
-    misshapen = [name for name, *_ in report["mismatched_keys"]]
-    check_names(folder, report["missing_keys"], report["unexpected_keys"], misshapen)
+    refuse(folder, MISSING, report["missing_keys"])
+    refuse(folder, LEFT_OVER, report["unexpected_keys"])
+    refuse(folder, MISSHAPEN, [name for name, *_ in report["mismatched_keys"]])
     return model

@@ -11,7 +11,6 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from mvrag_model.adapter import Parameters, copy_weights
 from mvrag_model.errors import MVRAGError
 from mvrag_model.files import replacing
 from mvrag_model.weights import Weights
@@ -20,7 +19,7 @@ from mvrag_model.weights import Weights
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
-    parameters: Parameters
+    parameters: dict[str, torch.nn.Parameter]
     optimizers: Sequence[torch.optim.Optimizer]
     scaler: torch.amp.GradScaler
     record: dict[str, Any]
@@ -45,7 +44,7 @@ class Checkpoint:
         except SafetensorError as error:
             raise MVRAGError(f"{self.path} is damaged ({error}): delete it to train from the start") from error
         stored = Weights.read(self.path)
-        copy_weights(stored.take("weights."), self.parameters)
+        stored.take("weights.").overwrite(self.parameters)
         for number, optimizer in enumerate(self.optimizers):
             state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
             for key, value in stored.take(f"optimizer{number}.").tensors.items():

@@ -1,39 +1,45 @@
 """The two kinds of run. Each lives in a folder, from which it resumes by itself."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from accelerate import Accelerator
 
 from mvrag_model.errors import MVRAGError
 from mvrag_model.files import replacing
 from mvrag_model.pipeline import MVRAGPipeline
 from mvrag_model.sources import model_revision, portable_name
-from mvrag_model.training import loop
-from mvrag_model.training.batches import Modes
+from mvrag_model.training.batches import Batches, Modes, micro_batches
+from mvrag_model.training.checkpoint import Checkpoint
 from mvrag_model.training.encodings import Encodings
-from mvrag_model.training.loop import Progress
 from mvrag_model.training.objective import Objective
-from mvrag_model.training.pictures import loss_curves
+from mvrag_model.training.pictures import loss_curves, sample_grid
 from mvrag_model.training.pretraining import Pretraining
 from mvrag_model.training.scratch import build_pipeline
 from mvrag_model.training.settings import ScratchSettings, TrainingSettings
 from mvrag_model.training.shards import TrainingData, index_shards
-from mvrag_model.training.trainer import Trainer, make_accelerator
+from mvrag_model.training.trainer import Trainer, learning_rate, make_accelerator
+
+Progress = Callable[[int, int], None]
 
 JOB, RECORD, RESULT = "job.json", "record.json", "result.json"
-MODEL, CURVES = "model", "losses.png"
-INITIAL, ENCODINGS = "initial", "encodings"
-TEMPORARIES = loop.CHECKPOINT, INITIAL, ENCODINGS
+MODEL, CURVES, SAMPLES, LOGS = "model", "losses.png", "samples.png", "tensorboard"
+CHECKPOINT, INITIAL, ENCODINGS = TEMPORARIES = "checkpoint.safetensors", "initial", "encodings"
 # Those of `replacing`, of safetensors, and of the first release.
-DRAFTS = "**/*.????????.tmp", "**/.tmp??????", "**/.*partial*"
+DRAFTS = "**/*.????????.tmp", "**/.tmp??????", "**/.partial-*", "model/.*.partial"
+SAMPLE_ROWS = 6
+MAX_WORKERS = 8
 USUAL_FOV, USUAL_DISTANCE = 40.0, 2.0
 
 
@@ -102,9 +108,9 @@ class TrainingJob:
         return TrainingResult(
             model=self.folder / MODEL,
             losses={mode: [(step, loss) for step, loss in pairs] for mode, pairs in stored["losses"].items()},
-            samples=self.folder / loop.SAMPLES,
+            samples=self.folder / SAMPLES,
             curves=self.folder / CURVES,
-            logs=self.folder / loop.LOGS,
+            logs=self.folder / LOGS,
             steps_run=0 if finished else stored["steps_run"],
         )
 
@@ -114,7 +120,7 @@ class TrainingJob:
         revisions = {name: model_revision(source) for name, source in sources.items() if source is not None}
         text = json.dumps({"settings": self.settings.cache_key(), "data": data.summary(), **revisions}, indent=2)
         path = self.folder / RECORD
-        if (self.folder / loop.CHECKPOINT).exists() or (self.folder / RESULT).exists():
+        if (self.folder / CHECKPOINT).exists() or (self.folder / RESULT).exists():
             old, new = ({**each.pop("settings"), **each} for each in map(json.loads, (path.read_text(), text)))
             if changed := sorted(name for name in old | new if old.get(name) != new.get(name)):
                 raise MVRAGError(f"{self.folder} holds a run with other {', '.join(changed)}: use a new folder")
@@ -165,32 +171,61 @@ class TrainingJob:
             self._remove(*DRAFTS)
         # Nobody writes before this, so every draft was that of a killed run.
         accelerator.wait_for_everyone()
-        record = json.loads((folder / RECORD).read_bytes())
         objective = self._objective(data, accelerator)
         trainer, modes = Trainer(objective, accelerator), Modes.choose(data, settings)
-        batches, pixels = loop.pixel_batches(objective, data, modes)
+        batches, pixels = objective.pixel_batches(data, modes)
         if isinstance(settings, TrainingSettings) and settings.cache_encodings:
             encodings = Encodings.of(data, folder / ENCODINGS)
             encodings.fill(objective.pipe, pixels, accelerator.process_index, accelerator.num_processes)
             accelerator.wait_for_everyone()
             batches = replace(batches, source=encodings)
 
-        def export(step: int) -> None:
-            if self.base is None:
-                objective.pipe.save_pretrained(folder / MODEL)
-            else:
-                objective.pipe.save_adapter(folder / MODEL, self.base, step=step, **record)
-
-        history, steps_run = loop.run(trainer, batches, folder, record, export, progress)
+        history, steps_run = self._loop(trainer, batches, progress)
         if accelerator.is_main_process:
-            losses = defaultdict(list)
+            losses: dict[str, list[tuple[int, float]]] = defaultdict(list)
             for step, loss in enumerate(history):
                 losses[modes.at(step)[0]].append((step + 1, loss))
-            loss_curves(dict(losses.items())).save(folder / CURVES)
+            loss_curves(losses).save(folder / CURVES)
             with replacing(folder / RESULT) as draft:
                 draft.write_text(json.dumps({"losses": losses, "steps_run": steps_run}))
             self._remove(*TEMPORARIES)
         accelerator.wait_for_everyone()
+
+    def _loop(self, trainer: Trainer, batches: Batches, progress: Progress | None) -> tuple[list[float], int]:
+        """Train to the last step. Returns the loss of every step, and how many of them ran just now."""
+        accelerator, settings, folder, objective = trainer.accelerator, self.settings, self.folder, trainer.objective
+        record = json.loads((folder / RECORD).read_bytes())
+        checkpoint = Checkpoint(folder / CHECKPOINT, objective.trained(), trainer.optimizers, trainer.scaler, record)
+        losses = checkpoint.restore()
+        steps = range(len(losses), settings.steps)
+        # purge_step hides what an interrupted run logged after its last checkpoint.
+        accelerator.init_trackers(LOGS, init_kwargs={"tensorboard": {"purge_step": steps.start + 1}})
+        parts = micro_batches(settings, accelerator.process_index, accelerator.num_processes)
+        on_gpu = accelerator.device.type == "cuda"
+        usual_workers = min(MAX_WORKERS, (os.cpu_count() or 1) // 2) if on_gpu else 0
+        loader = batches.load(steps, parts, usual_workers if settings.workers is None else settings.workers, pin=on_gpu)
+        try:
+            for step in steps:
+                losses.append(trainer.step(step, list(islice(loader, len(parts)))))
+                if not accelerator.is_main_process:
+                    continue
+                done, (mode, _) = step + 1, batches.modes.at(step)
+                accelerator.log({f"loss/{mode}": losses[-1], "learning_rate": learning_rate(settings, step)}, done)
+                if done % settings.sample_every == 0 or done == settings.steps:
+                    _write_samples(trainer, batches, folder, done)
+                if done % settings.checkpoint_every == 0 or done == settings.steps:
+                    if self.base is None:
+                        objective.pipe.save_pretrained(folder / MODEL)
+                    else:
+                        objective.pipe.save_adapter(folder / MODEL, self.base, step=done, **record)
+                    checkpoint.save(losses)
+                if progress:
+                    progress(done, settings.steps)
+        finally:
+            del loader  # Stops the workers, even while a traceback keeps this frame alive.
+            for tracker in accelerator.trackers:
+                tracker.finish()
+        return losses, len(steps)
 
     def _objective(self, data: TrainingData, accelerator: Accelerator) -> Objective:
         if isinstance(self.settings, TrainingSettings):
@@ -211,3 +246,17 @@ class TrainingJob:
                 shutil.rmtree(path, ignore_errors=True)
             else:
                 path.unlink(missing_ok=True)
+
+
+def _write_samples(trainer: Trainer, batches: Batches, folder: Path, step: int) -> None:
+    objective = trainer.objective
+    shown = replace(batches, reference_share=float(batches.reference_share > 0))
+    samples = [shown.sample(0, slot) for slot in range(SAMPLE_ROWS)]
+    objective.pipe.acceleration = "off"
+    objective.pipe.set_progress_bar_config(disable=True)
+    with trainer.accelerator.autocast(), torch.compiler.set_stance("force_eager"):
+        grid = sample_grid(objective.pipe, samples, objective.text_weight)
+    with replacing(folder / SAMPLES) as draft:
+        grid.save(draft, "PNG")
+    for tracker in trainer.accelerator.trackers:
+        tracker.log_images({"references, generated, targets": np.array(grid)[None]}, step, dataformats="NHWC")

@@ -1,6 +1,7 @@
 """Muon (Jordan et al., 2024): momentum, orthogonalised per weight matrix.
 
-torch.optim.Muon takes no convolution kernels, and those are most of a small U-Net.
+torch.optim.Muon takes no convolution kernels, and those are most of a small U-Net. timm's does, but a bare host
+lacks timm, and both always orthogonalise in bfloat16, which most CPUs only emulate.
 """
 
 from collections.abc import Iterable

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from mvrag_model.components import asset_prompt
 from mvrag_model.pipeline import MVRAGPipeline
-from mvrag_model.training.batches import Batch
+from mvrag_model.training.batches import Batch, Batches, Modes, Pixels
 from mvrag_model.training.settings import LoopSettings
+from mvrag_model.training.shards import TrainingData
 
 TIMESTEP_DRAW = 0
 
@@ -33,8 +34,14 @@ class Objective(nn.Module):
         return self.pipe.adapter_parameters()
 
     def optimizers(self, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
-        rates = self.settings.learning_rate, self.settings.weight_decay
-        return [torch.optim.AdamW(self.trained().values(), rates[0], weight_decay=rates[1], fused=True)]
+        rate, decay = self.settings.learning_rate, self.settings.weight_decay
+        return [torch.optim.AdamW(self.trained().values(), rate, weight_decay=decay, fused=True)]
+
+    def pixel_batches(self, data: TrainingData, modes: Modes) -> tuple[Batches, Pixels]:
+        pipe, unet = self.pipe, self.pipe.unet.config
+        pixels = Pixels(pipe.image_size, pipe.config.reference_size or pipe.feature_extractor.size["shortest_edge"])
+        shape = unet.in_channels, unet.sample_size, unet.sample_size
+        return Batches(data, modes, self.settings, pixels, shape, self.reference_share), pixels
 
     def forward(self, batch: Batch) -> Tensor:
         """The [B] losses."""

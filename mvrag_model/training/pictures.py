@@ -39,7 +39,7 @@ def sample_grid(pipe: MVRAGPipeline, samples: Sequence[Example], alpha: float) -
 
 
 def loss_curves(losses: Mapping[str, Sequence[tuple[int, float]]]) -> Image.Image:
-    """A panel for each mode. Each point is the mean of a stretch of steps."""
+    """A panel for each mode. Each point is the mean of a stretch of steps. A bare host has no matplotlib."""
     width, height = PANEL
     picture = Image.new("RGB", (width * len(losses), height), "white")
     draw = ImageDraw.Draw(picture)

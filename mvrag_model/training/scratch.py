@@ -41,11 +41,7 @@ def build_pipeline(data: TrainingData, settings: ScratchSettings) -> MVRAGPipeli
     assert settings.fov and settings.distance
     tokenizer = word_tokenizer([asset_prompt(caption) for caption in data.captions()])
     width, side = settings.encoder_width, settings.image_size
-    transformer = {
-        "hidden_size": width,
-        "intermediate_size": 2 * width,
-        "num_attention_heads": width // HEAD_WIDTH,
-    }
+    transformer = {"hidden_size": width, "intermediate_size": 2 * width, "num_attention_heads": width // HEAD_WIDTH}
     text = CLIPTextConfig(
         **transformer,
         num_hidden_layers=1,

@@ -153,3 +153,8 @@ def test_a_tiny_autoencoder_serves_as_the_vae(saved):
     pipe = MVRAGPipeline.from_pretrained(saved, vae=vae)
     images = views(pipe, output_type="pt")
     assert images.shape == (4, 3, 16, 16) and pipe.encode_latents(images).shape == (4, 4, 8, 8)
+
+
+def test_the_toy_label_changes_no_pixel(saved, photos):
+    toy, real = (MVRAGPipeline.from_pretrained(saved, toy=label) for label in (True, False))
+    assert_array_equal(views(toy, images=photos[:2]), views(real, images=photos[:2]))

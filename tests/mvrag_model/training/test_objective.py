@@ -6,7 +6,6 @@ import torch
 from mvrag_model import MVRAGPipeline
 from mvrag_model.patch_autoencoder import PatchAutoencoder
 from mvrag_model.training.batches import DRAWS, Modes
-from mvrag_model.training.loop import pixel_batches
 from mvrag_model.training.muon import orthogonalise
 from mvrag_model.training.objective import Objective
 from mvrag_model.training.pretraining import Pretraining, colour_matrices
@@ -17,7 +16,7 @@ from mvrag_model.training.trainer import Trainer, make_accelerator
 
 def prepare(base, shards, **settings):
     objective = Objective(MVRAGPipeline.from_pretrained(base.model), TrainingSettings(**settings), 0.5)
-    return objective, pixel_batches(objective, index_shards(*shards), Modes(2))[0]
+    return objective, objective.pixel_batches(index_shards(*shards), Modes(2))[0]
 
 
 def test_training_changes_the_adapter_and_resampler_and_nothing_else(base, shards):
@@ -78,7 +77,7 @@ def test_a_perfect_prediction_leads_the_sampler_to_the_clean_latents(base, shard
 def test_a_disguise_recolours_views_and_references_alike(base, shards, tiny):
     data, settings = index_shards(*shards), replace(tiny, reference_share=1, disguise_share=1, condition_dropout=0)
     objective = Pretraining(MVRAGPipeline.from_pretrained(base.model), settings, data.captions())
-    batch = pixel_batches(objective, data, Modes(0))[0][0, range(8)]
+    batch = objective.pixel_batches(data, Modes(0))[0][0, range(8)]
     changed = objective.augment(batch)
     before, after = (each.targets[::4, :, 8, 8].float() for each in (batch, changed))
     references = changed.references[batch.slots[:, 0] - 1, :, 8, 8].float()
@@ -106,3 +105,7 @@ def test_the_autoencoder_restores_images_that_its_latents_can_hold():
     autoencoder.fit(images[:50])
     restored = autoencoder.decode(autoencoder.encode(images[50:]).latents).sample
     torch.testing.assert_close(restored, images[50:], atol=0.01, rtol=0)
+
+
+def test_the_parts_keep_the_order_by_which_stored_optimizer_states_are_numbered(base, shards):
+    assert list(prepare(base, shards)[0].parts) == ["unet", "text_encoder", "vae", "resampler", "image_encoder"]
