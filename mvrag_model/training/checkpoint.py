@@ -17,7 +17,7 @@ from mvrag_model.weights import Weights
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class RunState:
     path: Path
     parameters: dict[str, torch.nn.Parameter]
     optimizers: Sequence[torch.optim.Optimizer]

@@ -21,7 +21,7 @@ from mvrag_model.files import replacing
 from mvrag_model.pipeline import MVRAGPipeline
 from mvrag_model.sources import model_revision, portable_name
 from mvrag_model.training.batches import Batches, Modes, micro_batches
-from mvrag_model.training.checkpoint import Checkpoint
+from mvrag_model.training.checkpoint import RunState
 from mvrag_model.training.encodings import Encodings
 from mvrag_model.training.objective import Objective
 from mvrag_model.training.pictures import loss_curves, sample_grid
@@ -195,7 +195,7 @@ class TrainingJob:
         """Train to the last step. Returns the loss of every step, and how many of them ran just now."""
         accelerator, settings, folder, objective = trainer.accelerator, self.settings, self.folder, trainer.objective
         record = json.loads((folder / RECORD).read_bytes())
-        checkpoint = Checkpoint(folder / CHECKPOINT, objective.trained(), trainer.optimizers, trainer.scaler, record)
+        checkpoint = RunState(folder / CHECKPOINT, objective.trained(), trainer.optimizers, trainer.scaler, record)
         losses = checkpoint.restore()
         steps = range(len(losses), settings.steps)
         # purge_step hides what an interrupted run logged after its last checkpoint.
