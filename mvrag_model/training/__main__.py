@@ -8,10 +8,12 @@ import torch
 from tqdm import tqdm
 
 from mvrag_model.errors import MVRAGError
-from mvrag_model.training.jobs import Job
+from mvrag_model.training.jobs import TrainingJob
 from mvrag_model.training.shards import index_shards
+from mvrag_model.tuning import tuned_process
 
 
+@tuned_process()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the run's folder, which holds job.json")
@@ -24,7 +26,7 @@ def main() -> None:
         bars[0].update()
 
     try:
-        job = Job.read(parser.parse_args().folder)
+        job = TrainingJob.read(parser.parse_args().folder)
         job.train(index_shards(job.multiview_shards, job.class_shards), progress)
     except MVRAGError as error:
         sys.exit(str(error))

@@ -38,13 +38,10 @@ ZEROED = ("conv2.weight", "proj_out.weight", "conv_out.weight", "conv_out.bias")
 
 
 def build_pipeline(data: TrainingData, settings: ScratchSettings) -> MVRAGPipeline:
+    assert settings.fov and settings.distance
     tokenizer = word_tokenizer([asset_prompt(caption) for caption in data.captions()])
     width, side = settings.encoder_width, settings.image_size
-    transformer = {
-        "hidden_size": width,
-        "intermediate_size": 2 * width,
-        "num_attention_heads": width // HEAD_WIDTH,
-    }
+    transformer = {"hidden_size": width, "intermediate_size": 2 * width, "num_attention_heads": width // HEAD_WIDTH}
     text = CLIPTextConfig(
         **transformer,
         num_hidden_layers=1,
@@ -62,7 +59,7 @@ def build_pipeline(data: TrainingData, settings: ScratchSettings) -> MVRAGPipeli
         patch_size=settings.patch_size,
     )
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(settings.seed)
+        torch.default_generator.manual_seed(settings.seed)
         return MVRAGPipeline(
             unet=_unet(settings),
             text_encoder=CLIPTextModel(text),
@@ -98,6 +95,7 @@ def build_pipeline(data: TrainingData, settings: ScratchSettings) -> MVRAGPipeli
             fov=settings.fov,
             distance=settings.distance,
             toy=True,
+            mvrag_recipe=True,
         )
 
 

@@ -15,6 +15,7 @@ from mvrag_model import MVRAGPipeline, original
 from mvrag_model.errors import MVRAGError
 from mvrag_model.sources import IMAGEDREAM
 from tests.support.pipelines import edit_json, views, writable_copy
+from tests.support.reference import TINY_MVRAG
 
 UNET = "unet/diffusion_pytorch_model.safetensors"
 QUICK = {"num_inference_steps": 1, "height": 64, "width": 64, "alpha": 0.4}
@@ -30,9 +31,9 @@ def prefixed(prefix, tensors):
 
 
 @pytest.fixture(scope="module")
-def family(reference, tmp_path_factory):
+def family(tmp_path_factory):
     """The released model taken apart into the two that it was made from."""
-    released = reference / "checkpoint"
+    released = TINY_MVRAG / "checkpoint"
     unet, resampler = load_file(released / UNET), load_file(released / "resampler/model.safetensors")
     mvdream, imagedream = (writable_copy(released, tmp_path_factory.mktemp(name)) for name in ("mv", "image"))
     save_file({name: value for name, value in unet.items() if "_ip" not in name}, mvdream / UNET)
@@ -66,6 +67,20 @@ def test_the_papers_starting_point_and_checkpoints_of_it(family, released, photo
     expected = views(released, images=photos[:2], **QUICK)
     for pipe in (start, *map(MVRAGPipeline.from_pretrained, [tmp_path / "run", IMAGEDREAM])):
         assert_array_equal(views(pipe, images=photos[:2], **QUICK), expected)
+
+
+def test_a_model_knows_which_recipe_trained_its_adapter(family, tmp_path):
+    def recipe(source, **options):
+        return MVRAGPipeline.from_pretrained(source, **options).config.mvrag_recipe
+
+    assert recipe(family["mvrag"]) and recipe("starter") and recipe(family["mvdream"], adapter=family["mvrag"])
+    assert not recipe(family["imagedream"]) and not recipe(family["mvrag"], adapter=family["imagedream"])
+    pipe = MVRAGPipeline.from_pretrained(family["imagedream"])
+    pipe.save_pretrained(tmp_path / "copy")
+    pipe.save_adapter(tmp_path / "adapter", family["imagedream"])
+    pipe.load_adapter(tmp_path / "adapter")
+    pipe.save_pretrained(tmp_path / "merged")
+    assert [recipe(tmp_path / name) for name in ("copy", "adapter", "merged")] == [False, True, True]
 
 
 def test_errors_use_the_published_names(family, tmp_path):
@@ -172,9 +187,9 @@ def test_original_files(family, released, clip, photos, hub, small_heads, tmp_pa
 
 
 def test_an_original_file_borrows_the_encoders_it_lacks(family, released, photos, hub, small_heads, tmp_path):
-    hub.repos[IMAGEDREAM] = family["imagedream"]
+    hub.repos[IMAGEDREAM], hub.token = family["imagedream"], "made-up"
     torch.save(prefixed("model.diffusion_model.", load_file(family["imagedream"] / UNET)), tmp_path / "a.pt")
-    pipe = MVRAGPipeline.from_pretrained(tmp_path)
+    pipe = MVRAGPipeline.from_pretrained(tmp_path, token=hub.token)
     assert_array_equal(views(pipe, images=photos[:1], **QUICK), views(released, images=photos[:1], **QUICK))
 
 
