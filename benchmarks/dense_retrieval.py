@@ -9,28 +9,26 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from mvrag.retrieval.index import index_photos
 
 from benchmarks.retrieval_gate import ABSENT
 from mvrag.common import MVRAGError, concept_key
 from mvrag.config import ComputeSettings, RetrievalSettings
 from mvrag.evaluation.intervals import bootstrap
 from mvrag.evaluation.scoring.retrieval import TOP, precision_at_5, read_distractors
-from mvrag.retrieval.retriever import Retriever
-from mvrag.retrieval.stage import RETRIEVERS
+from mvrag.retrieval.dense import Dense
+from mvrag.retrieval.stage import RETRIEVERS, retriever_for
 from mvrag.sources.photos.folder import folder_photos
 from mvrag.store import Facts, Store, Workspace
 
 
-def gates(store: Store, photos: list[Facts], prompts: dict[str, str], settings: RetrievalSettings) -> None:
-    index = index_photos(store, photos, settings)
-    with closing(Retriever(store.workspace.root, index.key, settings)) as retriever:
-        found = [
-            (name, hit) for name, prompt in prompts.items() for hit in retriever.ranked(prompt, settings.references)
-        ]
-        unwanted = np.array([retriever.ranked(prompt, 1)[0]["score"] for prompt in ABSENT])
-    relevant = np.array([hit["score"] for name, hit in found if concept_key(hit["concept"]) == name])
-    for gate in settings.similarity_gate + np.arange(-3, 4) / 100:
+def gates(store: Store, photos: list[Facts], prompts: dict[str, str], retriever: Dense) -> None:
+    with closing(retriever):
+        retriever.index(store, photos)
+        count = retriever.settings.references
+        found = [(name, hit) for name, prompt in prompts.items() for hit in retriever.search(prompt, count)]
+        unwanted = np.array([next(retriever.search(prompt, 1)).score for prompt in ABSENT])
+    relevant = np.array([hit.score for name, hit in found if concept_key(hit.photo["concept"]) == name])
+    for gate in retriever.gate + np.arange(-3, 4) / 100:
         passed, refused = (relevant >= gate).mean(), (unwanted < gate).mean()
         print(f"  gate {gate:.2f}: {passed:.0%} of relevant hits pass, {refused:.0%} of absent prompts get none")
 
@@ -39,28 +37,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--photos", type=Path, action="append", required=True)
     parser.add_argument("--distractors", type=Path, help="Captions without photos, as JSON lines.")
-    parser.add_argument("--method", choices=RETRIEVERS, action="append", help="By default, all.")
+    parser.add_argument("--method", choices=RETRIEVERS.table, action="append", help="By default, all.")
     parser.add_argument("--workdir", type=Path, required=True, help="Keeps the embeddings for the next run.")
     arguments = parser.parse_args()
     store = Store(Workspace.create(arguments.workdir), ComputeSettings())
-    items = [item for folder in arguments.photos for item in folder_photos(store.workspace, folder.resolve())]
+    items = [item for folder in arguments.photos for item in folder_photos(store, folder.resolve())]
     photos = [{"key": item.key, **item.facts} for item in items if item.usable]
     distractors = read_distractors(arguments.distractors) if arguments.distractors else []
     # As in the report, a concept's prompt is its folder's name.
     prompts = {concept_key(photo["concept"]): photo["concept"] for photo in photos}
     ceiling = np.mean([min(1, count / TOP) for count in Counter(photo["concept"] for photo in photos).values()])
     print(f"{len(photos)} photos of {len(prompts)} concepts, {len(distractors)} distractors; at best {ceiling:.3f}")
-    for method in arguments.method or RETRIEVERS:
-        settings = RetrievalSettings.model_validate({"method": method})
+    for method in arguments.method or RETRIEVERS.table:
+        retriever = retriever_for(RetrievalSettings(method=method), store.workspace)
         try:
-            rows = precision_at_5(store, settings, photos, distractors, prompts)
+            rows = precision_at_5(store, retriever, photos, distractors, prompts)
         except MVRAGError as error:
             print(f"{method}: not computed. {error}")
             continue
         mean = bootstrap([row.facts["precision"] for row in rows])
         print(f"{method}: precision@5 {mean['value']:.3f} ({mean['low']:.3f} to {mean['high']:.3f})", flush=True)
-        if method != "bm25":
-            gates(store, photos, prompts, settings)
+        if isinstance(retriever, Dense):
+            gates(store, photos, prompts, retriever)
 
 
 if __name__ == "__main__":

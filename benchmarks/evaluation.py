@@ -68,7 +68,7 @@ def ours(scratch: Path, source: str, methods: tuple[str, ...]) -> list[float]:
     settings = {"folder": str(scratch / "photos"), "references": "corpus"}
     config = load_config(overrides={"benchmark": settings, "evaluation.dinov2_model": source})
     store = Store(Workspace.create(scratch / "work"), config.compute)
-    benchmark = choose_cases(store, config, Manifest([]), Manifest([]))
+    benchmark = choose_cases(store, config, Manifest([]))
     tables = (score_folder(store, config, scratch / method, benchmark, in_3d=False)[0][0] for method in methods)
     return [table.rows[0].cells["dinov2"]["value"] for table in tables]
 

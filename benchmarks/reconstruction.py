@@ -17,9 +17,8 @@ from PIL import Image, ImageFilter
 from mvrag.common import seed_for
 from mvrag.common.images import GREY, on_background, read_rgba
 from mvrag.config import ReconstructionSettings, RenderSettings
-from mvrag.reconstruction.builder import NOVEL_VIEWS, novel_cameras
+from mvrag.reconstruction.builder import NOVEL_VIEWS, AssetBuilder, novel_cameras
 from mvrag.reconstruction.pictures import to_array, to_image
-from mvrag.reconstruction.reconstructors import Reconstructor
 from mvrag.rendering.cameras import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.store.workmap import core_count
@@ -88,7 +87,7 @@ def main() -> None:
         for model in models:
             render_truth(worker, model, arguments.cache / model.stem)
 
-    reconstructor = Reconstructor(ReconstructionSettings(method=arguments.method))
+    reconstructor = AssetBuilder(ReconstructionSettings(method=arguments.method))
     scores, seconds = defaultdict(list), defaultdict(list)
     for model in models:
         folder = arguments.cache / model.stem
@@ -96,7 +95,7 @@ def main() -> None:
         scores["empty picture"].append(compare([Image.new("RGBA", truths[0].size)] * NOVEL_VIEWS, truths))
         for rig in arguments.inputs:
             out, started = folder / f"{arguments.method}-{rig}", time.process_time()
-            reconstructor.reconstruct(folder / rig, out)
+            reconstructor.build(folder / rig, out)
             seconds[rig].append(time.process_time() - started)
             iou, psnr = compare(read_views(out / "novel"), truths)
             print(f"{model.stem:32} {rig:8} IoU {iou:.3f}  {psnr:.1f} dB  {seconds[rig][-1]:.1f} CPU-s", flush=True)

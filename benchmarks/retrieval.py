@@ -19,7 +19,7 @@ from pathlib import Path
 
 from mvrag.config import RetrievalSettings
 from mvrag.demo.concepts import WORLD_SIZE, invented_word
-from mvrag.retrieval.bm25 import BM25Index, build_index
+from mvrag.retrieval.bm25 import BM25
 from mvrag.retrieval.retriever import CANDIDATES
 
 TOP, QUERIES = 4, 1000
@@ -27,9 +27,11 @@ Search = Callable[[str], object]
 
 
 def ours(captions: list[str], folder: Path) -> Search:
-    build_index(folder, ({"caption": caption, "file": f"{row}.jpg"} for row, caption in enumerate(captions)))
-    index, gate = BM25Index(folder), RetrievalSettings()
-    return lambda prompt: list(islice(index.passing(prompt, gate, CANDIDATES), TOP))
+    retriever = BM25(RetrievalSettings(), folder)
+    retriever.build(
+        ({"caption": caption, "file": f"{row}.jpg"} for row, caption in enumerate(captions)), retriever.folder
+    )
+    return lambda prompt: list(islice(retriever.passing(prompt, CANDIDATES), TOP))
 
 
 def with_bm25s(captions: list[str], folder: Path) -> Search:

@@ -12,10 +12,10 @@ from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
-from mvrag.config import RetrievalSettings
-from mvrag.retrieval.bm25 import BM25Index, build_index
+from mvrag.config import ComputeSettings, RetrievalSettings
+from mvrag.retrieval.bm25 import BM25
 from mvrag.sources.photos.folder import list_photos
-from mvrag.store import Facts, Workspace
+from mvrag.store import Facts, Store, Workspace
 
 TOP = 4
 # Model-written. Many share a common word with the corpus, as real prompts do.
@@ -30,13 +30,12 @@ ABSENT = [
 
 
 def rates(photos: list[Facts], prompts: dict[str, str], absent: list[str], gate: RetrievalSettings) -> list[float]:
-    with tempfile.TemporaryDirectory() as folder:
-        build_index(Path(folder), photos)
-        with closing(BM25Index(Path(folder))) as index:
-            hits = [(name, hit) for name, prompt in prompts.items() for hit in index.search(prompt, gate, TOP)]
-            relevant = [hit.passes for name, hit in hits if hit.photo.get("concept") == name]
-            passed = [hit.photo.get("concept") == name for name, hit in hits if hit.passes]
-            empty = [not any(hit.passes for hit in index.search(prompt, gate, 100)) for prompt in absent]
+    with tempfile.TemporaryDirectory() as folder, closing(BM25(gate, Path(folder))) as index:
+        index.build(photos, index.folder)
+        hits = [(name, hit) for name, prompt in prompts.items() for hit in index.search(prompt, TOP)]
+        relevant = [hit.passes for name, hit in hits if hit.photo.get("concept") == name]
+        passed = [hit.photo.get("concept") == name for name, hit in hits if hit.passes]
+        empty = [not any(hit.passes for hit in index.search(prompt, 100)) for prompt in absent]
     return [sum(flags) / len(flags) for flags in (relevant, passed, empty)]
 
 
@@ -61,8 +60,8 @@ def measure(photos: list[Facts], distractors: list[Facts], gate: RetrievalSettin
 
 
 def load(folders: list[Path], distractors: Path, scratch: Path) -> tuple[list[Facts], list[Facts]]:
-    workspace = Workspace.create(scratch)
-    photos = [photo for folder in folders for photo in list_photos(workspace, folder.resolve()).values()]
+    store = Store(Workspace.create(scratch), ComputeSettings())
+    photos = [photo for folder in folders for photo in list_photos(store, folder.resolve()).values()]
     with gzip.open(distractors) as lines:
         records = [json.loads(line) for line in lines]
     return photos, [{"caption": record.get("caption") or record["text"]} for record in records]

@@ -30,12 +30,12 @@ TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 
 
 
 def fill() -> None:
-    from mvrag import store
     from mvrag.cli import main
+    from mvrag.store import cache
 
-    compute, first = store._compute, {}
+    compute, first = cache._compute, {}
 
-    def stand_in(task: store.Task, work: tuple[str, str, Any]) -> tuple[str, Any]:
+    def stand_in(task: cache.Task, work: tuple[str, str, Any]) -> tuple[str, Any]:
         root, key, _ = work
         if task.stage not in STOOD_IN:
             return compute(task, work)
@@ -47,7 +47,7 @@ def fill() -> None:
         Path(root, key).symlink_to(Path(root, original))
         return key, record
 
-    store._compute = stand_in
+    cache._compute = stand_in
     main()
 
 

@@ -22,7 +22,7 @@ from webdataset import TarWriter
 
 from mvrag.config.loading import load_config
 from mvrag.curation.class_subset import filter_classes
-from mvrag.curation.shards import class_shards
+from mvrag.curation.shards import pack_classes
 from mvrag.demo.backgrounds import clutter
 from mvrag.sources.objects.stage import load_objects
 from mvrag.sources.photos.stage import load_classes
@@ -70,7 +70,7 @@ def download(count: int = 120, megabytes: float = 4, latency: float = 0.05, earl
     hub, retrieve = serve(layouts.objaverse(count, lambda _: model), latency), urllib.request.urlretrieve
     urllib.request.urlretrieve = lambda url, path: retrieve(hub + url.removeprefix("https://huggingface.co"), path)
     config = load_config(overrides={"objects.dataset": "objaverse", "download.hub_url": hub})
-    compute = config.compute.model_copy(update={"connections": CONNECTIONS})
+    compute = config.compute.changed(connections=CONNECTIONS)
     with tempfile.TemporaryDirectory() as scratch:
         load_objects(Store(Workspace.create(Path(scratch, "imports")), compute), config)
         for present in (0, earlier):
@@ -123,7 +123,7 @@ def our_shard(folder: Path) -> None:
     )
     store = Store(Workspace.create(folder.parents[1] / "work"), config.compute)
     photos = load_classes(store, config)
-    class_shards(store, config, photos, filter_classes(store, config, photos), Manifest([]))
+    pack_classes(store, config, photos, filter_classes(store, config, photos), Manifest([]))
 
 
 if __name__ == "__main__":

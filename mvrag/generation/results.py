@@ -57,7 +57,10 @@ def produce(
     first = wanted[0]
     out.mkdir(parents=True, exist_ok=True)
     # Before torch is imported, so that a wrong name or an unreachable hub fails at once.
-    revision = mvrag_model.model_revision(first.model)
+    try:
+        revision = mvrag_model.model_revision(first.model)
+    except MVRAGError as error:
+        raise MVRAGError(f"{error}. The toy-sized --model starter needs no download.") from error
     if first.model_revision not in (None, revision):
         log.warning("%s has changed since the record was made, so the views will differ.", first.model)
     if in_3d:

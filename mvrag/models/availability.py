@@ -41,8 +41,7 @@ class Availability:
         try:
             loaded = get()
         except MVRAGError as error:
-            # The starter model is no remedy here.
-            self.reasons[name] = str(error).partition(", or generate with")[0].rstrip(".") + "."
+            self.reasons[name] = str(error).rstrip(".") + "."
             log.warning("Without %s: %s", name, self.reasons[name])
             if any(map(_is_remote, sources)) and not workspace.read_only:
                 with atomic_text(note) as file:

@@ -65,7 +65,7 @@ def summary(benchmark):
 @pytest.fixture
 def read(store, configure):
     return lambda folder, **settings: choose_cases(
-        store, configure(benchmark={"folder": str(folder), **settings}), NONE, NONE
+        store, configure(benchmark={"folder": str(folder), **settings}), NONE
     )
 
 
@@ -117,11 +117,11 @@ def test_ood_eval_comes_from_the_hub_once_and_carries_on_after_a_fault(server, o
     server.files |= dict(list(routes.items())[:-1])
     config = online(**{"benchmark.dataset": OOD_EVAL})
     with pytest.raises(MVRAGError, match=r"404.*benchmark\.folder"):
-        choose_cases(store, config, NONE, NONE)
+        choose_cases(store, config, NONE)
     server.files |= routes
     server.faults[list(routes)[-1]] = [b"<!DOCTYPE html>Please log in"]
     for _ in range(2):
-        benchmark = choose_cases(store, config, NONE, NONE)
+        benchmark = choose_cases(store, config, NONE)
     assert set(summary(benchmark)) == set(NAMES) and len(server.asked("resolve")) <= len(files) + 2
     assert not benchmark.dropped
     assert benchmark.facts == {"source": OOD_EVAL, "revision": "abc", "references": "own", "is_ood_eval": True}
@@ -132,7 +132,8 @@ def test_ind_eval_is_a_stable_sample_of_the_objects_that_stays_in_training(store
         names = [NAMES[0], *(f"object {index}" for index in range(count))]
         renders = Manifest([Item(name, f"r/{name}", "reused", {"caption": name, "content": name}) for name in names])
         config = configure(benchmark={"folder": str(folder), "known_cases": 50})
-        benchmark = choose_cases(store, config, renders, NONE)
+        store.workspace.write_manifest("renders", renders)
+        benchmark = choose_cases(store, config, NONE)
         held_out = HeldOut.of(benchmark)
         assert [name for name in names if held_out.has(name, name)] == NAMES[:1]
         cases = [case for case in benchmark.items if case.facts["split"] == "known"]

@@ -8,6 +8,7 @@ from PIL import Image, ImageCms
 from mvrag import load_image
 from mvrag.common import Rejected
 from mvrag.common.images import IMAGE_SUFFIXES
+from mvrag_model.tuning import tuned_process
 
 
 def test_every_awkward_photo_looks_like_the_reference(shared):
@@ -70,9 +71,9 @@ def test_a_colour_profile_is_applied():
 @pytest.mark.parametrize(
     ("side", "cause"), [(10_000, "truncated"), (13_000, "limit of 150,000,000"), (60_000, "limit of 150,000,000")]
 )
-def test_too_many_pixels_are_refused_by_the_header_and_pillow_does_not_warn(side, cause, recwarn):
+def test_too_many_pixels_are_refused_by_the_header_and_commands_show_no_warning(side, cause, recwarn):
     small = io.BytesIO()
     Image.new("1", (1, 1)).save(small, "BMP")
-    with pytest.raises(Rejected, match=cause):
+    with tuned_process(), pytest.raises(Rejected, match=cause):
         load_image(small.getvalue()[:18] + struct.pack("<II", side, side) + small.getvalue()[26:])
     assert not recwarn

@@ -58,9 +58,11 @@ def test_a_mistake_is_one_line_that_names_it(tmp_path, content, message):
     assert "\n" not in str(caught.value)
 
 
+@pytest.mark.parametrize("everything", [False, True])
 @pytest.mark.parametrize("profile", ["demo", "finetune", "paper", "starter"])
-def test_the_written_file_holds_the_profile_whether_or_not_it_is_uncommented(tmp_path, profile):
-    text = commented_config(profile)
+def test_the_written_file_holds_the_profile_whether_or_not_it_is_uncommented(tmp_path, profile, everything):
+    text = commented_config({"profile": profile}, everything=everything)
+    assert everything or len(text.splitlines()) <= 40
     for content in (text, re.sub(r"(?m)^( *)# (?=\w+: )", r"\1", text)):
         (tmp_path / "mvrag.yaml").write_text(content)
         assert load_config(tmp_path / "mvrag.yaml") == load_config(overrides={"profile": profile})

@@ -9,7 +9,7 @@ from mvrag.config import AugmentSettings
 from mvrag.curation.aesthetics import aesthetic_scores
 from mvrag.curation.augment import augment
 from mvrag.curation.class_subset import filter_classes
-from mvrag.curation.shards import SHARD, class_shards
+from mvrag.curation.shards import SHARD, pack_classes
 from mvrag.sources.photos.stage import load_classes
 from mvrag.store import Manifest
 
@@ -75,7 +75,7 @@ def test_a_shard_holds_upright_rgb_jpegs_and_copies_those_that_are_so_already(st
     wide.resize((96, 64)).save(folder / "large.jpg")
     config = configure(classes={"folder": str(folder.parent)}, class_filter={"judge": "none", "photo_size": 32})
     photos = load_classes(store, config)
-    [shard] = class_shards(store, config, photos, filter_classes(store, config, photos), Manifest([])).items
+    [shard] = pack_classes(store, config, photos, filter_classes(store, config, photos), Manifest([])).items
     with tarfile.open(store.folder(shard) / SHARD) as archive:
         packed = [archive.extractfile(member).read() for member in archive if member.name.endswith(".jpg")]
     found = sorted((image.format, image.mode, image.size) for image in map(Image.open, map(io.BytesIO, packed)))

@@ -67,8 +67,6 @@ def test_instance_retrieval_takes_only_its_own_plain_weights(tmp_path):
     for name, message in [("pickled.pth", "plain weights"), ("other.pth", "backbone.conv1"), ("absent.pth", "Kaggle")]:
         with pytest.raises(MVRAGError, match=message):
             InstanceRetrieval(tmp_path / name).images(PICTURES)
-    with pytest.raises(MVRAGError, match="Kaggle"):
-        InstanceRetrieval(None).revision()
 
 
 @pytest.mark.parametrize("kind", [CLIP, SigLIP])
@@ -85,7 +83,7 @@ def test_weights_that_cannot_be_had_give_one_line(hub, kind, clip_folder, siglip
 
 def test_imports_and_revisions_need_no_torch(clip_folder):
     code = (
-        "import sys, mvrag.baselines.imagedream, mvrag.baselines.dreambooth, mvrag.encoders as encoders;"
+        "import sys, mvrag.evaluation.methods.stage, mvrag.models.encoders as encoders;"
         "encoders.CLIP(sys.argv[1]).revision(); assert not {'torch', 'faiss'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code, str(clip_folder)], check=True)

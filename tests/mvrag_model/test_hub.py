@@ -76,7 +76,7 @@ def test_a_wrong_name_or_path_is_explained(hub, tmp_path):
 def test_an_unreachable_hub_names_the_alternatives(hub):
     go_offline(hub)
     for load in (MVRAGPipeline.from_pretrained, model_revision):
-        with pytest.raises(MVRAGError, match=r"Cannot download 'lab/model'.*folder.*cache.*starter"):
+        with pytest.raises(MVRAGError, match=r"Cannot download 'lab/model'.*folder.*cache"):
             load("lab/model")
 
 
@@ -95,7 +95,7 @@ def test_a_silent_hub_fails_within_seconds_and_without_torch(tmp_path):
             "HF_HUB_OFFLINE": "0",
         }
         output = subprocess.check_output([sys.executable, "-c", script], env=environment, timeout=30, text=True)
-    assert "ReadTimeout" in output and output.endswith("'starter' False\n")
+    assert "ReadTimeout" in output and output.endswith(" False\n")
 
 
 @pytest.fixture

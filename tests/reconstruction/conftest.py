@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from mvrag.reconstruction.reconstructors import Reconstructor
+from mvrag.reconstruction.builder import AssetBuilder
 from mvrag.views import Camera
 from tests.support.scenes import MARKS, QUICK, RENDERING
 
@@ -36,4 +36,4 @@ def renders(blender, marked):
 def result(renders):
     """The output folder and the facts of one reconstruction."""
     folder = renders.parent / "result"
-    return folder, Reconstructor(QUICK).reconstruct(renders, folder, title='<b>Tom & "Jerry"</b> {{ 1 }} 写真')
+    return folder, AssetBuilder(QUICK).build(renders, folder, title='<b>Tom & "Jerry"</b> {{ 1 }} 写真')

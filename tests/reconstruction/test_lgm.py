@@ -12,14 +12,15 @@ from safetensors.torch import load_file, save_file
 from mvrag.common import Failed, MVRAGError
 from mvrag.common.images import read_rgba
 from mvrag.config import ReconstructionSettings
+from mvrag.reconstruction.builder import AssetBuilder
 from mvrag.reconstruction.lgm import lgm_cameras, load_lgm, plucker_rays
 from mvrag.reconstruction.lgm_network import LGM, LGMConfig
 from mvrag.reconstruction.pictures import to_image
-from mvrag.reconstruction.reconstructors import Reconstructor
-from mvrag.reconstruction.weights import WEIGHTS_FILE, choose_method
+from mvrag.reconstruction.reconstructors import reconstructor_for
+from mvrag.reconstruction.weights import WEIGHTS_FILE
 from mvrag.views import read_cameras, view_path, write_cameras
 from tests.support.reference import TINY_LGM, full_size_tensors
-from tests.support.scenes import QUICK, dots, mark_pixels
+from tests.support.scenes import QUICK, RENDERING, dots, mark_pixels
 from tests.support.splats import read_ply
 
 TINY = {"down_channels": [32], "down_attention": [False], "up_channels": [32], "up_attention": [False], "input_size": 8}
@@ -70,9 +71,9 @@ def test_lgm_gets_the_front_first_recentred_on_white_and_its_axes_are_kept(rende
     for index in range(4):
         shutil.copy(view_path(renders, (index + 1) % 4), view_path(folder, index))
     write_cameras(folder, np.roll(read_cameras(renders)[0], 2), front_azimuth=90)
-    reconstructor = Reconstructor(QUICK.model_copy(update={"method": "lgm", "resolution": 24}))
-    reconstructor.lgm = network = Recorder()
-    assert reconstructor.reconstruct(folder, tmp_path / "out")["method"] == "lgm"
+    builder = AssetBuilder(QUICK.model_copy(update={"method": "lgm", "resolution": 24}))
+    builder.reconstructor_for(RENDERING.size).network = network = Recorder()
+    assert builder.build(folder, tmp_path / "out")["method"] == "lgm"
 
     front, right, *_ = (mark_pixels(to_image(view)) for view in network.views)
     assert front["red"][:, 0].mean() > 70 > front["blue"][:, 0].mean() > 30
@@ -92,10 +93,10 @@ def test_lgm_gets_the_front_first_recentred_on_white_and_its_axes_are_kept(rende
 
 def test_a_checkpoint_gives_a_glb_and_is_loaded_once(weights, renders, tmp_path):
     settings = {"method": "lgm", "lgm": str(weights / WEIGHTS_FILE), "resolution": 24, "render_size": 32}
-    reconstructor = Reconstructor(QUICK.model_copy(update=settings))
-    assert reconstructor.lgm.config.input_size == 8
+    builder = AssetBuilder(QUICK.model_copy(update=settings))
+    assert builder.reconstructor_for(RENDERING.size).network.config.input_size == 8
     shutil.rmtree(weights)
-    facts = reconstructor.reconstruct(renders, tmp_path / "out")
+    facts = builder.build(renders, tmp_path / "out")
     assert facts["gaussians"] == 4 * 8 * 8
     assert len(trimesh.load_mesh(tmp_path / "out" / "model.glb").faces) == facts["faces"] > 100
 
@@ -120,6 +121,10 @@ def test_bad_weights_are_named(weights):
         load_lgm(str(weights))
 
 
+def choose_method(settings, size):
+    return reconstructor_for(settings, size).settings.method
+
+
 @pytest.mark.parametrize(
     ("method", "size", "chosen"), [("auto", 256, "lgm"), ("auto", 64, "fit"), ("lgm", 64, "lgm"), ("fit", 256, "fit")]
 )
@@ -138,5 +143,5 @@ def test_without_the_hub_the_fit_runs_and_says_so_unless_weights_were_named(hub,
 
 
 def test_choosing_for_small_views_imports_no_torch():
-    code = "import sys, mvrag.reconstruction.settings as s; s.choose_method(s.ReconstructionSettings(), 64)"
+    code = "import sys, mvrag.reconstruction.reconstructors as s; s.reconstructor_for(s.ReconstructionSettings(), 64)"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)

@@ -9,7 +9,7 @@ import pytest
 from mvrag.common import Failed, MVRAGError
 from mvrag.config import DownloadSettings
 from mvrag.remote import download
-from mvrag.remote.download import Downloader, DownloadTask, Unavailable
+from mvrag.remote.download import Downloader, Unavailable
 from mvrag.remote.network import MAX_FAILURES_IN_A_ROW
 from mvrag.store import Job
 from tests.support.servers import Server, status, trickle
@@ -62,18 +62,15 @@ def test_a_damaged_file_is_fetched_from_its_start(server, get):
 
 
 def test_a_stopped_stage_does_not_wait_for_its_downloads(server, store):
-    class Stopped(DownloadTask):
-        stage = "stopped"
-
-        def compute(self, source, out):
-            if source == "slow":
-                try:
-                    self.downloader.fetch(f"{server.url}/slow", out / "file", 1, str)
-                except CancelledError:
-                    cancelled.set()
-                    raise
-            started.wait()
-            raise KeyboardInterrupt
+    def compute(source, out):
+        if source == "slow":
+            try:
+                Downloader(DownloadSettings()).fetch(f"{server.url}/slow", out / "file", 1, str)
+            except CancelledError:
+                cancelled.set()
+                raise
+        started.wait()
+        raise KeyboardInterrupt
 
     started, cancelled = threading.Event(), threading.Event()
     server.files["/slow"] = lambda request: started.set() or trickle(b"HTTP/1.0 200 OK\r\n\r\n")(request)

@@ -109,7 +109,7 @@ def test_blender_installs_once_and_says_when_it_cannot(blender, monkeypatch, tmp
         worker_python()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, for /proc")
 def test_an_idle_blender_sleeps_and_may_use_every_core(blender, textured_square, rendered, tmp_path):
     rendered(textured_square(tmp_path))
     threads = [psutil.Process(thread.id) for thread in psutil.Process(blender.process.popen.pid).threads()]

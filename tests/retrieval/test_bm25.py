@@ -15,7 +15,7 @@ from mvrag import load_image
 from mvrag.cli import app
 from mvrag.common import MVRAGError
 from mvrag.config import RetrievalSettings
-from mvrag.retrieval.bm25 import BM25Index, build_index
+from mvrag.retrieval.bm25 import BM25
 from mvrag.retrieval.library import Library, choose_references
 from mvrag.sources.photos.files import open_photo
 from tests.support import layouts
@@ -114,17 +114,18 @@ def test_skipping_in_lucene_loses_no_hit_that_passes(tmp_path, coverage):
     def phrase():
         return " ".join(rng.choices(words, [2**-number for number in range(12)], k=rng.randint(1, 4)))
 
-    build_index(tmp_path, [{"caption": phrase(), "row": row} for row in range(60)])
-    gate = RetrievalSettings(min_coverage=coverage)
-    with closing(BM25Index(tmp_path)) as index:
+    with closing(BM25(RetrievalSettings(min_coverage=coverage), tmp_path)) as index:
+        index.build([{"caption": phrase(), "row": row} for row in range(60)], index.folder)
         for prompt in [*(phrase() for _ in range(25)), "", " ".join(map(chr, range(0x4E00, 0x4E00 + 300)))]:
-            assert list(index.passing(prompt, gate, 60)) == [h for h in index.search(prompt, gate, 60) if h.passes]
+            assert list(index.passing(prompt, 60)) == [h for h in index.search(prompt, 60) if h.passes]
 
 
 def test_captions_without_words_leave_the_rest_searchable(tmp_path):
-    build_index(tmp_path, [{"caption": text} for text in ("", "photo of", "\x01", "\u00a0", "the", "?!", "okapi")])
-    with closing(BM25Index(tmp_path)) as index:
-        assert [hit.photo for hit in index.passing("okapi", RetrievalSettings(), 9)] == [{"caption": "okapi"}]
+    with closing(BM25(RetrievalSettings(), tmp_path)) as index:
+        index.build(
+            [{"caption": text} for text in ("", "photo of", "\x01", "\u00a0", "the", "?!", "okapi")], index.folder
+        )
+        assert [hit.photo for hit in index.passing("okapi", 9)] == [{"caption": "okapi"}]
 
 
 @pytest.mark.parametrize("captions", [200, 20_000])
@@ -132,10 +133,10 @@ def test_an_index_that_the_disk_cannot_hold_is_an_error(tmp_path, captions):
     code = f"""
 import resource, signal
 from pathlib import Path
-from mvrag.retrieval.bm25 import build_index
+from mvrag.retrieval.bm25 import BM25
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-build_index(Path({str(tmp_path)!r}), [{{"caption": str(hash(row / 7))}} for row in range({captions})])
+BM25(None, None).build([{{"caption": str(hash(row / 7))}} for row in range({captions})], Path({str(tmp_path)!r}))
 """
     result = subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True)
     assert "could not be written whole" in result.stderr.splitlines()[-1]

@@ -5,16 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mvrag.retrieval.index import index_photos
 
 from mvrag.common import MVRAGError
 from mvrag.common.images import load_image
-from mvrag.config import ComputeSettings, RetrievalSettings
+from mvrag.config import ComputeSettings, Config, RetrievalSettings
 from mvrag.models.encoders import CLIP, SigLIP
 from mvrag.retrieval import dense, library
 from mvrag.retrieval.library import Library
-from mvrag.retrieval.retriever import Retriever
-from mvrag.retrieval.stage import index_corpus
+from mvrag.retrieval.stage import index_corpus, retriever_for
 from mvrag.sources.photos.folder import folder_photos
 from mvrag.store import Job, Manifest, Store, Workspace
 from mvrag.store.chunks import ChunkTask, map_in_chunks
@@ -38,16 +36,24 @@ def using(clip_folder, siglip_folder):
 
 
 def listed(store, folder):
-    return [{"id": item.id, "key": item.key, **item.facts} for item in folder_photos(store.workspace, folder)]
+    return [{"id": item.id, "key": item.key, **item.facts} for item in folder_photos(store, folder)]
+
+
+def index_photos(store, photos, settings):
+    return retriever_for(settings, store.workspace).index(store, photos)
 
 
 def retriever(store, photos, settings):
-    return Retriever(store.workspace.root, index_photos(store, photos, settings).key, settings)
+    return retriever_for(settings, store.workspace).open(index_photos(store, photos, settings))
+
+
+def ranked(found, prompt, count):
+    return [hit.photo | {"score": hit.score} for hit in found.search(prompt, count)]
 
 
 @pytest.mark.parametrize("method", ["clip_image", "clip_text", "siglip"])
 def test_hits_are_ranked_and_gated_by_the_models_cosine(store, folder, using, method, monkeypatch):
-    monkeypatch.setattr(dense._Embed, "chunk_size", 2)
+    monkeypatch.setattr(dense._EmbedCorpus, "chunk_size", 2)
     photos, settings = listed(store, folder), using(method)
     encoder = SigLIP(settings.siglip_model) if method == "siglip" else CLIP(settings.clip_model)
     if method == "clip_text":
@@ -57,7 +63,7 @@ def test_hits_are_ranked_and_gated_by_the_models_cosine(store, folder, using, me
     cosines = vectors @ encoder.texts(["a fox"])[0]
     best = np.argsort(-cosines)
     found = retriever(store, photos, using(method, min_similarity=float(cosines[best[1:3]].mean())))
-    hits = found.ranked("a fox", 50)
+    hits = ranked(found, "a fox", 50)
     assert [hit["id"] for hit in hits] == [photos[row]["id"] for row in best]
     np.testing.assert_allclose([hit["score"] for hit in hits], cosines[best], atol=1e-3)
     assert found.references("a fox") == hits[:2]
@@ -76,7 +82,7 @@ def test_only_new_photos_are_embedded(store, folder, using, monkeypatch):
     assert counts == [5, 1]
     fresh = retriever(Store(Workspace.create(folder.parent / "fresh"), store.compute), photos, using("clip_image"))
     assert grown.index_key == fresh.index_key
-    assert [hit["id"] for hit in grown.ranked("dog", 9)] == [hit["id"] for hit in fresh.ranked("dog", 9)]
+    assert [hit["id"] for hit in ranked(grown, "dog", 9)] == [hit["id"] for hit in ranked(fresh, "dog", 9)]
 
 
 def test_a_damaged_photo_is_left_out_and_a_missing_one_is_tried_again(store, folder, using):
@@ -86,7 +92,7 @@ def test_a_damaged_photo_is_left_out_and_a_missing_one_is_tried_again(store, fol
     with pytest.raises(MVRAGError, match=r"fox\.png"):
         index_photos(store, photos, using("clip_image"))
     (folder / "away").rename(folder / "fox.png")
-    found = {hit["id"] for hit in retriever(store, photos, using("clip_image")).ranked("dog", 9)}
+    found = {hit["id"] for hit in ranked(retriever(store, photos, using("clip_image")), "dog", 9)}
     assert found == {f"{name}.png" for name in NAMES[1:]}
     damaged = [photo | {"key": "another"} for photo in photos if photo["id"] == "dog.png"]
     with pytest.raises(MVRAGError, match="No photo of the corpus can be read"):
@@ -94,21 +100,21 @@ def test_a_damaged_photo_is_left_out_and_a_missing_one_is_tried_again(store, fol
 
 
 def test_a_work_folder_and_a_plain_folder_serve_as_dense_libraries(store, folder, using, monkeypatch, tmp_path):
-    corpus = Manifest(folder_photos(store.workspace, folder))
-    store.workspace.write_manifest("bm25_index", index_corpus(store, using("clip_text"), corpus))
+    corpus = Manifest(folder_photos(store, folder))
+    store.workspace.write_manifest("bm25_index", index_corpus(store, Config(retrieval=using("clip_text")), corpus))
     moved = Workspace(shutil.move(store.workspace.root, tmp_path / "möved"))
     assert Library.of_workdir(moved).retriever.references("red jug")[0]["id"] == "red jug.png"
     monkeypatch.setattr(library, "user_cache_path", lambda name: tmp_path / "cache")
     strict = Library.of_folder(folder, **using("siglip", min_similarity=1).model_dump())
     assert strict.retriever.references("dog") == []
-    assert "retrieval.min_similarity" in strict.why_nothing("dog")
+    assert "retrieval.min_similarity" in strict.retriever.why_nothing("dog")
 
 
-def test_an_index_is_not_searched_with_another_method(store, folder, using):
-    key = index_photos(store, listed(store, folder), using("clip_text")).key
-    for index, method in ((key, "clip_image"), (key, "bm25"), ("bm25_index/00/0", "siglip")):
-        with pytest.raises(MVRAGError, match="Build it again"):
-            Retriever(store.workspace.root, index, using(method)).references("dog")
+@pytest.mark.parametrize(("built", "opened"), [("clip_text", "clip_image"), ("clip_text", "bm25"), ("bm25", "siglip")])
+def test_an_index_is_not_searched_with_another_method(store, folder, using, built, opened):
+    index = index_photos(store, listed(store, folder), using(built))
+    with pytest.raises(MVRAGError, match="Build it again"):
+        retriever_for(using(opened), store.workspace).open(index)
 
 
 def test_a_missing_faiss_names_the_extra(store, folder, using, monkeypatch):

@@ -1,13 +1,13 @@
-import io
-import json
-
 import pytest
 
+from assets.stage import STEPS
 from mvrag.common import MVRAGError
-from mvrag.common.spreadsheets import write_csv
 from mvrag.runs import preflight
-from mvrag.runs.preflight import check_run
-from mvrag.training.credits import CREDITS, read_credits
+from mvrag.store import Manifest
+
+
+def check_run(config, names, workspace):
+    preflight.check_run(config, {name: STEPS[name] for name in names}, workspace)
 
 
 def test_what_an_interrupted_run_downloaded_needs_no_more_disk(store, configure, monkeypatch):
@@ -35,12 +35,32 @@ def test_a_model_that_the_hub_lacks_is_named_by_its_setting(store, server, confi
     assert server.asked("/api/models/nobody/nothing")
 
 
-def test_credits_stay_text_in_a_spreadsheet(tmp_path):
-    row = {"kind": "object", "id": "1", "title": "=1+1", "author": "a;@b", "licence": "by", "url": ""}
-    (tmp_path / CREDITS).write_text(json.dumps(row))
-    text = io.StringIO()
-    write_csv(read_credits(tmp_path), text)
-    assert text.getvalue().splitlines()[1] == '"object","1","\'=1+1","a;\'@b","by",""'
-    (tmp_path / CREDITS).write_text('{"kind": ')
-    with pytest.raises(MVRAGError, match="damaged"):
-        read_credits(tmp_path)
+@pytest.mark.parametrize(
+    ("asset", "settings"),
+    [
+        ("objects", {"objects": {"dataset": "objaverse", "licences": ["cc0"]}}),
+        ("training_run", {"profile": "finetune"}),
+    ],
+)
+def test_a_guess_warns_and_stops_no_run(store, configure, monkeypatch, caplog, asset, settings):
+    monkeypatch.setattr(preflight, "free_megabytes", lambda _: 300)
+    check_run(configure(**settings), [asset], store.workspace)
+    assert "0.3 GB free" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("earlier", "key", "judge"),
+    [
+        (None, "", "embedding"),
+        (None, "sk", "llm"),
+        ("none", "sk", "llm"),
+        ("embedding", "sk", "embedding"),
+        ("llm", "", "llm"),
+    ],
+)
+def test_a_key_chooses_the_judge_only_in_a_new_work_folder(store, configure, monkeypatch, earlier, key, judge):
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    if earlier:
+        store.workspace.write_manifest("class_subset", Manifest([], {"judge": earlier}))
+    assert preflight.settled(configure(), store.workspace).class_filter.judge == judge
+    assert preflight.settled(configure(class_filter={"judge": "none"}), store.workspace).class_filter.judge == "none"

@@ -70,7 +70,7 @@ def folder(tmp_path):
 
 
 def captions(store, folder):
-    return {name: photo["caption"] for name, photo in list_photos(store.workspace, folder).items()}
+    return {name: photo["caption"] for name, photo in list_photos(store, folder).items()}
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -103,7 +103,7 @@ def test_a_table_without_captions_is_reported(store, folder, caplog):
 def test_a_table_keeps_credits(store, folder):
     (folder / "chair.stl").touch()
     (folder / "captions.csv").write_text("File,License,Author,Text\na.jpg,cc0,Ana\nchair.stl,by,Bo,a chair")
-    photo = list_photos(store.workspace, folder)["cars/a.jpg"]
+    photo = list_photos(store, folder)["cars/a.jpg"]
     [chair] = folder_objects(store.workspace, folder)
     credited = [[facts[name] for name in ("caption", "licence", "author")] for facts in (photo, chair.facts)]
     assert credited == [["cars a", "cc0", "Ana"], ["a chair", "by", "Bo"]]
@@ -165,7 +165,7 @@ def test_system_files_are_ignored_and_a_broken_photo_is_rejected(store, folder):
     for name in ("._café.jpg", "Thumbs.db", ".DS_Store", "broken.jpg"):
         (folder / name).write_bytes(b"\0\5\x16\7")
     (folder / "cars" / "loop").symlink_to(folder)
-    items = folder_photos(store.workspace, folder)
+    items = folder_photos(store, folder)
     assert {item.id: item.state for item in items} == {
         "broken.jpg": "rejected",
         "café.jpg": "computed",

@@ -71,7 +71,7 @@ def test_a_full_disk_stores_nothing_half_done(store, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr("mvrag.store.checksums", full)
+        patch.setattr("mvrag.store.cache.checksums", full)
         store.map(Shout(), jobs("a", "b"))
     assert states(store.map(Shout(), jobs("a", "b"))) == ["reused", "computed"]
 
@@ -79,7 +79,7 @@ def test_a_full_disk_stores_nothing_half_done(store, monkeypatch):
 def test_too_many_failures_block_what_is_downstream(store):
     manifest = Manifest(store.map(Shout(), jobs("a", "flaky")))
     assert manifest.problem("shouts", 0.5, may_be_empty=False) is None
-    store.workspace.write_manifest("shouts", manifest, manifest.problem("shouts", 0.1, may_be_empty=False))
+    store.workspace.write_manifest("shouts", manifest, str(manifest.problem("shouts", 0.1, may_be_empty=False)))
     with pytest.raises(MVRAGError, match=r"1 of the 2 items of shouts failed, such as flaky: It timed out"):
         store.workspace.read_manifest("shouts")
 

@@ -1,27 +1,9 @@
 import shutil
 import time
 
-import pytest
-
-from mvrag.common import MVRAGError
-from mvrag.config import PromotionSettings
-from mvrag.store import Manifest
+from mvrag.store import Item, Manifest
 from mvrag.store.upkeep import collect_garbage, verify
-from mvrag.training.promotion import History, promote, roll_back
-from tests.support.tasks import Shout, jobs
-
-
-def run(store, *words):
-    items = store.map(Shout(), jobs(*words))
-    store.workspace.write_manifest("shouts", Manifest(items))
-    return items
-
-
-def offer(store, candidate, **quality):
-    def scores_of(model):
-        return {"case": {"dinov2": quality["abc"[model.facts["length"] - 1]]}}
-
-    return promote(store.workspace, PromotionSettings(), candidate, scores_of)
+from tests.support.tasks import Shout, jobs, offer, run
 
 
 def test_gc_frees_only_what_nothing_uses(store):
@@ -53,23 +35,16 @@ def test_verify_finds_damage_and_the_next_run_repairs_it(store):
     assert verify(store.workspace) == {}
 
 
-def test_only_a_better_candidate_is_promoted_and_a_rollback_holds(store):
-    a, b, c = run(store, "a", "bb", "ccc")
-    quality = {"a": 50, "b": 40, "c": 60}
-    assert offer(store, a, **quality).facts["promoted"]
-    with pytest.raises(MVRAGError, match="no earlier"):
-        roll_back(store.workspace)
-    refused = offer(store, b, **quality)
-    assert refused.facts["verdict"].startswith("Refused: dinov2 40.000 against the current model's 50.000")
-    assert refused.items[0].key == a.key
-    assert offer(store, c, **quality).items[0].key == c.key
-    roll_back(store.workspace)
-    assert not offer(store, c, **quality).facts["promoted"]
-    assert History.read(store.workspace).current.key == a.key
-
-
-def test_a_lost_model_gives_way_to_any_candidate(store):
-    lost, worse = run(store, "a", "bb")
-    offer(store, lost)
-    shutil.rmtree(store.folder(lost))
-    assert offer(store, worse, a=50, b=40).items[0].key == worse.key
+def test_gc_and_verify_follow_references_and_not_text_that_looks_like_one(store):
+    render, source, base, unused = store.map(Shout(), jobs("render", "source", "base", "unused"))
+    store.workspace.touched.clear()
+    facts = {"render": render.key, "photos": [{"file": f"store/{source.key}/text.txt"}], "caption": unused.key}
+    by_content = {"file": f"/data/images/ab/{'ab' * 16}.jpg"}
+    time.sleep(0.02)
+    store.workspace.write_manifest(
+        "later", Manifest([Item("a", "a", "reused", facts), Item("b", "b", "reused", by_content)])
+    )
+    offer(store, Item("model", render.key, "reused", {"base": base.key}))
+    assert verify(store.workspace) == {}
+    collect_garbage(store.workspace, dry_run=False)
+    assert [store.folder(item).exists() for item in (render, source, base, unused)] == [True, True, True, False]

@@ -6,7 +6,7 @@ import re
 import pytest
 
 # What a machine may lack for good: hardware, a platform, a privilege, and other people's files.
-ALWAYS_EXPECTED = (r"needs (a CUDA GPU|gsplat|Linux|MKL|root)\b", r"^reads /proc$", r"^the shared samples are absent")
+ALWAYS_EXPECTED = (r"needs (a CUDA GPU|gsplat|Linux|MKL|root)\b", r"^the shared samples are absent")
 # What a developer may not have installed, but CI must.
 EXPECTED_OUTSIDE_CI = (r"^chromium is not on PATH", r"cannot find the npm package gltf-validator")
 

@@ -6,7 +6,9 @@ import time
 from dataclasses import dataclass
 
 from mvrag.common import Failed, MVRAGError, Rejected
-from mvrag.store import Job, Task
+from mvrag.config import PromotionSettings
+from mvrag.store import Job, Manifest, Task
+from mvrag.training.promotion import promote
 
 
 @dataclass
@@ -14,7 +16,7 @@ class Shout(Task):
     suffix: str = "!"
     delay: float = 0.0
     stage = "shouts"
-    inputs_per_process = 1
+    per_process = 1
 
     def settings_key(self):
         return self.suffix
@@ -35,3 +37,16 @@ class Shout(Task):
 
 def jobs(*words):
     return [Job(word, word, word) for word in words]
+
+
+def run(store, *words):
+    items = store.map(Shout(), jobs(*words))
+    store.workspace.write_manifest("shouts", Manifest(items))
+    return items
+
+
+def offer(store, candidate, **quality):
+    def scores_of(model):
+        return {"case": {"dinov2": quality["abc"[model.facts["length"] - 1]]}}
+
+    return promote(store.workspace, PromotionSettings(), candidate, scores_of)

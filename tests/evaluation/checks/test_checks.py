@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import dagster as dg
 import numpy as np
 import pytest
 from PIL import Image
@@ -19,7 +18,7 @@ from mvrag.common import MVRAGError
 from mvrag.common.images import load_image
 from mvrag.evaluation.checks.contest import deciding_metric
 from mvrag.evaluation.duplicates import copies, thumbnail
-from mvrag.evaluation.scoring.networks import ScoringModels
+from mvrag.evaluation.scoring.networks import NETWORKS, Networks
 from mvrag.store import Item, Manifest
 from mvrag.store.upkeep import collect_garbage
 from tests.support.lab import EVALUATION, KNOWN, TRAINING, draw_views, write_photos
@@ -30,7 +29,7 @@ METHODS = ["mvrag", "text_only", "wrong_references", "mean_view", "flat_grey"]
 
 def check(definition, lab, **overrides):
     project = Project(lab.config(**overrides), lab.store().workspace)
-    return definition(dg.build_asset_check_context(resources={"project": project}))
+    return definition(project=project)
 
 
 def a_scored_photo(lab):
@@ -186,10 +185,11 @@ def test_absent_weights_are_asked_for_again_only_after_a_while(
     }
 
     def find(minutes=60):
-        return ScoringModels.find(store, configure(**settings, **{"evaluation.retry_minutes": minutes}))
+        return Networks(store, configure(**settings, **{"evaluation.retry_minutes": minutes}), NETWORKS)
 
     first = find()
     assert "some/clip" in first.missing["clip"] and "404" in first.missing["lpips"] and list(first.used) == ["dinov2"]
+    assert "starter" not in first.missing["clip"]
     hub.repos["some/clip"], server.files[route] = clip_folder, b"a captive portal's page"
     asked = len(hub.requests), len(server.requests)
     assert find().missing == first.missing and (len(hub.requests), len(server.requests)) == asked

@@ -1,18 +1,14 @@
-from dataclasses import replace
-
 import pytest
 import torch
 
 from mvrag.common import Rejected
-from mvrag.config import GenerationSettings
+from mvrag.config import Config
 from mvrag.config.evaluation import DreamBoothSettings
 from mvrag.evaluation.methods.dreambooth import DreamBooth, class_of
 from mvrag.evaluation.methods.personalization import Personalization
-from mvrag.generation.sampling import Order
 from mvrag_model import MVRAGPipeline
-from tests.support.pictures import picture, read_views
+from tests.support.pictures import generation, picture, read_views
 
-GENERATION = GenerationSettings(steps=2)
 QUICK = DreamBoothSettings(steps=3, class_samples=2, batch_size=2, learning_rate=1e-3, precision="fp32")
 
 
@@ -31,17 +27,18 @@ def test_the_class_is_the_imagenet_name_that_ends_the_prompt(prompt, name):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_views_depend_on_the_references_and_not_on_earlier_orders(imagedream_folder, tmp_path, precision):
-    baseline = DreamBooth(str(imagedream_folder), QUICK.model_copy(update={"precision": precision}))
-    order = Order("Bolognese dog", [picture(0), picture(1), picture(2)], 0, 15, 0, tmp_path / "first")
-    facts = baseline.generate(order, GENERATION)
-    baseline.generate(replace(order, references=[picture(3)], folder=tmp_path / "other"), GENERATION)
-    baseline.generate(replace(order, folder=tmp_path / "again"), GENERATION)
+def test_views_depend_on_the_references_and_not_on_earlier_ones(imagedream_folder, tmp_path, precision):
+    config = Config(evaluation={"dreambooth": QUICK.changed(precision=precision)})
+    baseline = DreamBooth(tmp_path, config, str(imagedream_folder), "")
+    dog = generation("Bolognese dog", [picture(0), picture(1), picture(2)], steps=2)
+    facts = baseline.generate(dog, tmp_path / "first")
+    baseline.generate(dog.changed(images=[picture(3)]), tmp_path / "other")
+    baseline.generate(dog, tmp_path / "again")
     first, other, again = (read_views(tmp_path / name) for name in ("first", "other", "again"))
     assert abs(first - again).mean() < 0.5 < abs(first - other).mean()
     assert (facts["class"], facts["tuning_steps"], facts["alpha"]) == ("dog", 3, 1)
     with pytest.raises(Rejected, match="no references"):
-        baseline.generate(replace(order, references=[]), GENERATION)
+        baseline.generate(dog.changed(images=[]), tmp_path)
 
 
 def tune(folder, **settings):
@@ -51,7 +48,7 @@ def tune(folder, **settings):
     weights = tuning.trainer.objective.parts.state_dict()
     before, seen = {name: value.clone() for name, value in weights.items()}, []
     tuning.trainer.objective.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
-    losses = tuning.run(Order("sks jug", [picture(0)], 0, 15, 0, folder), "jug", GENERATION)
+    losses = tuning.run(generation("sks jug", [picture(0)], steps=2), "jug")
     return losses, {name for name, value in weights.items() if not torch.equal(value, before[name])}, seen
 
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -5,21 +7,17 @@ from PIL import Image
 
 from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import GREY
-from mvrag.config import GenerationSettings
-from mvrag.config.evaluation import ImageDreamSettings
-from mvrag.config.reconstruction import SegmentationSettings
+from mvrag.config import Config
 from mvrag.evaluation.methods.imagedream import ImageDream
 from mvrag.evaluation.pictures import centred
-from mvrag.generation.sampling import Order
 from mvrag.views import read_cameras
 from mvrag_model import MVRAGPipeline
 from mvrag_model.sources import STARTER_FOLDER
 from tests.support import tiny_models
-from tests.support.pictures import picture, read_views
+from tests.support.pictures import generation, picture, read_views
 from tests.support.pipelines import edit_json, writable_copy
 from tests.support.tiny_models import save_detector, save_segmenter
 
-WHOLE_PHOTOS = ImageDreamSettings(segment=False), SegmentationSettings()
 # Final latents [:, ::2, 3, 5] from `i2i` in bytedance/ImageDream at 26c3972, for the same weights and inputs.
 # The pixel controller's tolerance covers Pillow's and torchvision's different rounding of the resized reference.
 AUTHORS = {
@@ -28,9 +26,14 @@ AUTHORS = {
 }
 
 
+def imagedream(source, controller, segment=False, **segmentation):
+    config = Config(evaluation={"imagedream": {"segment": segment}, "segmentation": segmentation})
+    return ImageDream(Path(), config, str(source), "", controller)
+
+
 @pytest.mark.parametrize("controller", AUTHORS)
 def test_output_matches_the_authors_code(imagedream_folder, controller):
-    pipeline = ImageDream(str(imagedream_folder), controller, *WHOLE_PHOTOS).pipeline.to("cpu", torch.float32)
+    pipeline = imagedream(imagedream_folder, controller).pipeline.to("cpu", torch.float32)
     noise = torch.from_numpy(np.random.RandomState(1).standard_normal((4, 4, 8, 8)))
     latents = pipeline("a red jug", [picture(0, (28, 28))], alpha=1, latents=noise, output_type="latent").images
     expected, tolerance = AUTHORS[controller]
@@ -40,10 +43,10 @@ def test_output_matches_the_authors_code(imagedream_folder, controller):
 @pytest.mark.parametrize("controller", AUTHORS)
 @pytest.mark.parametrize("guidance", [1, 5])
 def test_the_views_follow_the_reference_and_not_an_earlier_one(imagedream_folder, tmp_path, controller, guidance):
-    baseline = ImageDream(str(imagedream_folder), controller, *WHOLE_PHOTOS)
+    baseline = imagedream(imagedream_folder, controller)
 
     def views(photo):
-        baseline.generate(Order("a jug", [photo], 3, 10, 90, tmp_path), GenerationSettings(steps=2, guidance=guidance))
+        baseline.generate(generation("a jug", [photo], 3, 90, elevation=10, steps=2, guidance=guidance), tmp_path)
         return read_views(tmp_path)
 
     first, other, again = map(views, (picture(0), picture(1, (20, 50)), picture(0)))
@@ -60,16 +63,16 @@ def test_a_reference_is_cut_out_and_one_without_the_object_is_rejected(imagedrea
                 raise Rejected(f"No {subject!r} was found in the photo.")
             return Image.merge("RGBA", [*photo.split(), Image.fromarray(red).convert("L")])
 
-    baseline = ImageDream(str(imagedream_folder), "pixel", ImageDreamSettings(), SegmentationSettings())
+    baseline = imagedream(imagedream_folder, "pixel", True)
     baseline.segmenter = FindsRed()
     photo = picture(0)
     photo.paste((255, 0, 0), (2, 3, 18, 11))
-    baseline.generate(Order("a jug", [photo], 0, 15, 0, tmp_path), GenerationSettings(steps=1))
+    baseline.generate(generation("a jug", [photo], steps=1), tmp_path)
     expected = Image.new("RGB", (20, 20), GREY)
     expected.paste((255, 0, 0), (2, 6, 18, 14))
     np.testing.assert_array_equal(Image.open(tmp_path / "reference.png"), expected)
     with pytest.raises(Rejected, match="No 'a jug' was found"):
-        baseline.generate(Order("a jug", [picture(1)], 0, 15, 0, tmp_path), GenerationSettings())
+        baseline.generate(generation("a jug", [picture(1)]), tmp_path)
 
 
 def test_grounded_sam_runs_ahead_of_the_model(imagedream_folder, tmp_path):
@@ -77,10 +80,8 @@ def test_grounded_sam_runs_ahead_of_the_model(imagedream_folder, tmp_path):
     save_detector(tmp_path / "detector")
     save_segmenter(tmp_path / "segmenter")
     models = {name: str(tmp_path / name) for name in ("detector", "segmenter")}
-    baseline = ImageDream(
-        str(imagedream_folder), "local", ImageDreamSettings(), SegmentationSettings(**models, threshold=0)
-    )
-    baseline.generate(Order("bernard", [picture(0)], 0, 15, 0, tmp_path), GenerationSettings(steps=1))
+    baseline = imagedream(imagedream_folder, "local", True, **models, threshold=0)
+    baseline.generate(generation("bernard", [picture(0)], steps=1), tmp_path)
     reference = Image.open(tmp_path / "reference.png")
     assert reference.width == reference.height and reference.getpixel((0, 0)) == GREY
     assert len(reference.getcolors(10_000)) > 1 and read_views(tmp_path).shape == (4, 16, 16, 3)
@@ -91,13 +92,13 @@ def test_a_whole_photo_keeps_its_black_parts():
 
 
 def test_the_starter_stands_in_for_the_local_controller_only(tmp_path):
-    order = Order("a jug", [picture(0, (64, 64))], 0, 15, 0, tmp_path)
-    ImageDream("starter", "local", *WHOLE_PHOTOS).generate(order, GenerationSettings())
+    jug = generation("a jug", [picture(0, (64, 64))])
+    imagedream("starter", "local").generate(jug, tmp_path)
     pipeline = MVRAGPipeline.from_pretrained("starter", device="auto")
-    direct = pipeline("a jug", order.references, alpha=0.5, generator=torch.Generator().manual_seed(0)).images
+    direct = pipeline("a jug", jug.images, alpha=0.5, generator=torch.Generator().manual_seed(0)).images
     assert abs(read_views(tmp_path) - 255 * direct).max() < 1
     with pytest.raises(MVRAGError, match="fifth view"):
-        ImageDream("starter", "pixel", *WHOLE_PHOTOS).generate(order, GenerationSettings())
+        imagedream("starter", "pixel").generate(jug, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -105,11 +106,11 @@ def test_the_starter_stands_in_for_the_local_controller_only(tmp_path):
 )
 def test_the_toy_label_changes_no_pixel(imagedream_folder, tmp_path, model, controller):
     folder = writable_copy(STARTER_FOLDER if model == "starter" else imagedream_folder, tmp_path / "model")
-    order, results = Order("a jug", [picture(0)], 0, 15, 0, tmp_path), []
+    jug, results = generation("a jug", [picture(0)], steps=2, guidance=3), []
     for toy in (True, False):
         edit_json(folder / "model_index.json", toy=toy)
-        baseline = ImageDream(str(folder), controller, *WHOLE_PHOTOS)
-        baseline.generate(order, GenerationSettings(steps=2, guidance=3))
+        baseline = imagedream(folder, controller)
+        baseline.generate(jug, tmp_path)
         assert baseline.pipeline.config.toy == toy
         results.append(read_views(tmp_path))
     np.testing.assert_array_equal(*results)
@@ -118,6 +119,6 @@ def test_the_toy_label_changes_no_pixel(imagedream_folder, tmp_path, model, cont
 @pytest.mark.parametrize("recipe", [True, False])
 def test_the_recipe_decides_the_text_weight_and_the_unconditional_image(tmp_path, recipe):
     folder = tiny_models.save_imagedream(tmp_path, mvrag_recipe=recipe)
-    pipeline = ImageDream(str(folder), "local", *WHOLE_PHOTOS).pipeline
+    pipeline = imagedream(folder, "local").pipeline
     assert pipeline.config.fusion_total == (1.5 if recipe else 2)
     assert pipeline.unconditional_features().any() == recipe

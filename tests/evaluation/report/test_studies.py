@@ -13,6 +13,7 @@ from mvrag.config import RetrievalSettings
 from mvrag.evaluation.methods.references import by_variance
 from mvrag.evaluation.report.published import PUBLISHED
 from mvrag.evaluation.scoring.retrieval import precision_at_5, read_distractors
+from mvrag.retrieval.stage import retriever_for
 from mvrag.sources.photos.folder import list_photos
 from tests.support.lab import FORMULA, MARKUP, UNSEEN, draw_views
 from tests.support.tiny_models import save_detector, save_segmenter
@@ -163,9 +164,9 @@ def test_held_out_photos_can_be_segmented_first(lab):
 
 def test_bm25_finds_real_photos_among_real_captions(shared, store):
     folders = sorted(shared.glob("data/photos*"))
-    photos = [photo for folder in folders for photo in list_photos(store.workspace, folder).values()]
+    photos = [photo for folder in folders for photo in list_photos(store, folder).values()]
     distractors = read_distractors(shared / "data" / "captions" / "coco_val2017.jsonl.gz")
     prompts = {concept_key(photo["concept"]): photo["concept"] for photo in photos}
-    rows = precision_at_5(store, RetrievalSettings(), photos, distractors, prompts)
+    rows = precision_at_5(store, retriever_for(RetrievalSettings(), store.workspace), photos, distractors, prompts)
     assert (len(photos), len(distractors), len(rows)) == (420, 22_514, 55)
     assert 0.8 < np.mean([row.facts["precision"] for row in rows]) < 1

@@ -99,7 +99,7 @@ def test_faults_store_nothing_and_the_next_run_retries_only_them(server, store, 
     server.faults = {glb_path(index): [fault] * 2 for index, fault in enumerate(faults)}
     first = load()
     assert {row.id for row in first.rows if row.state == "failed"} == set(map(uid, range(7)))
-    assert "7 of the 12 items of objects failed" in first.problem("objects", 0.1, False)
+    assert "7 of the 12 items of objects failed" in str(first.problem("objects", 0.1, False))
     assert len(list(store.workspace.store.rglob("*.glb"))) == 5
 
     server.faults = {glb_path(0): [trickle(b"HTTP/1.0 200 OK\r\n\r\nglTF")]}

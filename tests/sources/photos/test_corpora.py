@@ -32,9 +32,7 @@ CAPTIONS = [["A red bus.", " A bus on a\nstreet."], ["A cat."]]
 
 @pytest.fixture
 def photos(store, tmp_path):
-    return lambda files, within="": folder_photos(
-        store.workspace, layouts.write(tmp_path / "data", files) / within, store
-    )
+    return lambda files, within="": folder_photos(store, layouts.write(tmp_path / "data", files) / within, store)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +50,7 @@ def test_img2dataset_output(files, photos, store, tmp_path):
     assert open_photo(store.workspace.root, car.facts).tobytes() == load_image(picture(0)).tobytes()
     assert uncaptioned.usable and not uncaptioned.facts["written"] and "00000" not in uncaptioned.facts["caption"]
     assert marked.state == "rejected" and "NSFW" in marked.reason
-    assert list_photos(store.workspace, tmp_path / "data") == {photo.id: photo.facts for photo in (car, uncaptioned)}
+    assert list_photos(store, tmp_path / "data") == {photo.id: photo.facts for photo in (car, uncaptioned)}
     assert not list(store.workspace.root.rglob("*.jpg"))
 
 

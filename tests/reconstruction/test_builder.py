@@ -10,7 +10,7 @@ from PIL import Image, ImageFilter
 
 from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import GREY, on_background, read_rgba
-from mvrag.reconstruction.reconstructors import Reconstructor
+from mvrag.reconstruction.builder import AssetBuilder
 from mvrag.rendering.model_files import read_gltf
 from mvrag.views import Camera, read_cameras, view_path, write_cameras
 from tests.support.scenes import QUICK, RENDERING, iou, mark_pixels
@@ -87,7 +87,7 @@ def test_the_glb_passes_the_khronos_validator(result):
 
 
 def test_a_matte_glb_needs_no_extension(result, renders, tmp_path):
-    Reconstructor(QUICK.model_copy(update={"material": "matte", "render_size": 32})).reconstruct(renders, tmp_path)
+    AssetBuilder(QUICK.model_copy(update={"material": "matte", "render_size": 32})).build(renders, tmp_path)
     assert read_gltf(result[0] / "model.glb")["extensionsUsed"] == ["KHR_materials_unlit"]
     assert "extensionsUsed" not in read_gltf(tmp_path / "model.glb")
 
@@ -95,12 +95,12 @@ def test_a_matte_glb_needs_no_extension(result, renders, tmp_path):
 def test_the_glb_faces_the_stated_front_and_is_the_same_each_time(result, views, tmp_path):
     turned = [replace(camera, azimuth=camera.azimuth + 90) for camera in read_cameras(views)[0]]
     write_cameras(views, turned, front_azimuth=90)
-    Reconstructor(QUICK).reconstruct(views, tmp_path / "same")
+    AssetBuilder(QUICK).build(views, tmp_path / "same")
     assert (tmp_path / "same" / "model.glb").read_bytes() == (result[0] / "model.glb").read_bytes()
 
     # The red block is on the side seen from 90° further on, so from 60° further on it is ahead and to the right.
     write_cameras(views, turned, front_azimuth=150)
-    Reconstructor(QUICK).reconstruct(views, tmp_path / "turned")
+    AssetBuilder(QUICK).build(views, tmp_path / "turned")
     splat = read_ply(tmp_path / "turned" / "splat.ply")
     red, green = (splat.positions[abs(splat.colours - colour).max(1) < 0.3].mean(0) for colour in np.eye(3)[:2])
     x, _, z = red - green
@@ -111,14 +111,14 @@ def test_small_blurry_views_on_grey_with_a_wrong_lens_and_a_blank_view(result, v
     edit_views(views, lambda image: Image.new("RGBA", image.size), [1])
     edit_views(views, lambda image: on_background(image, GREY).resize((64, 64)).filter(ImageFilter.GaussianBlur(0.8)))
     write_cameras(views, [replace(camera, fov=25, distance=2.63) for camera in read_cameras(views)[0]])
-    facts = Reconstructor(QUICK).reconstruct(views, tmp_path / "out")
+    facts = AssetBuilder(QUICK).build(views, tmp_path / "out")
     assert facts["extent"] == pytest.approx(result[1]["extent"], abs=0.1)
     assert read_rgba(tmp_path / "out" / "cutouts" / "view_0.png").getpixel((0, 0))[3] == 0
 
 
 def test_views_that_contradict_each_other_give_a_warning(views, tmp_path, caplog):
     edit_views(views, lambda image: image.resize((30, 30)).crop((-33, -33, 63, 63)), [1, 2])
-    assert Reconstructor(QUICK).reconstruct(views, tmp_path / "out")["input_iou"] < 0.6
+    assert AssetBuilder(QUICK).build(views, tmp_path / "out")["input_iou"] < 0.6
     assert "poorly" in caplog.text
 
 
@@ -144,6 +144,6 @@ def recamera(**changes):
 def test_a_bad_folder_is_named_and_nothing_is_written(damage, error, message, views, tmp_path):
     damage(views)
     with pytest.raises(error, match=message) as caught:
-        Reconstructor(QUICK).reconstruct(views, tmp_path / "out")
+        AssetBuilder(QUICK).build(views, tmp_path / "out")
     assert str(views) in str(caught.value) and "\n" not in str(caught.value)
     assert not (tmp_path / "out").exists()

@@ -42,7 +42,7 @@ def run(folder, source, *options, **variables):
     """The exit status, and the counts of the summary."""
     (folder / "test_it.py").write_text(source)
     environment = {name: value for name, value in os.environ.items() if name != "CI"} | variables
-    environment |= {"PYTHONPATH": str(Path(__file__).parents[2]), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment |= {"PYTHONPATH": str(Path(__file__).parents[1]), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-m", "pytest", "-q", "-p", "xdist.plugin", "-p", "tests.support.skips", *options]
     result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=120)
     return result.returncode, result.stdout.splitlines()[-1].partition(" in ")[0]
