@@ -93,9 +93,10 @@ def _check_once(context: dg.AssetExecutionContext, project: Project) -> None:
     from mvrag.runs.preflight import check_run, settled
 
     if not project.checked:
-        project.config, project.checked = settled(project.config, project.workspace), True
+        project.config = settled(project.config, project.workspace)
         names = context.job_def.graph.node_names()
         check_run(project.config, {name: STEPS[name] for name in names if name in STEPS}, project.workspace)
+        project.checked = True
 
 
 def _log_result(name: str, manifest: Manifest, seconds: float) -> None:

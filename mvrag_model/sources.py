@@ -181,10 +181,7 @@ def _hub_parts(source: str | Path) -> tuple[str, str, str | None]:
 @contextmanager
 def _asking_hub(source: str | Path, hub: HubOptions) -> Iterator[str | None]:
     """Yields the model's commit, and reports a failure of the hub in one line."""
-    alternatives = (
-        f"give the model's folder, copy it into the cache at {hub.cache_dir or constants.HF_HUB_CACHE}, "
-        "or generate with the built-in model 'starter'"
-    )
+    alternatives = f"give the model's folder, or copy it into the cache at {hub.cache_dir or constants.HF_HUB_CACHE}"
     if hub.local_files_only:
         raise MVRAGError(f"'{source}' is not in the cache: leave out local_files_only, {alternatives}")
     repo, _, revision = _hub_parts(source)

@@ -13,7 +13,7 @@ import pytest
 @pytest.mark.parametrize("reason", [
     "gsplat needs a CUDA GPU",
     "the shared samples are absent; set MVRAG_SHARED",
-    "reads /proc",
+    "needs Linux, for /proc",
     "mounting a small disk needs root",
     "the CPU tuning needs Linux and MKL",
     "chromium is not on PATH",

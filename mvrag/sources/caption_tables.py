@@ -50,7 +50,7 @@ def read_caption_table(
     path: Path, is_file: Callable[[str], bool], caption_columns: Sequence[str] = CAPTION_COLUMNS
 ) -> list[CaptionRow]:
     """`is_file` says whether a cell names one of the folder's files, which identifies a table without a header."""
-    table, suffix = _Table(path, is_file, caption_columns), path.suffix.lower()
+    table, suffix = _Reader(path, is_file, caption_columns), path.suffix.lower()
     try:
         if suffix in SPREADSHEETS:
             raise MVRAGError(f"{path} is a spreadsheet. Save it as CSV beside it, under the same name.")
@@ -83,7 +83,7 @@ def _filled(row: Sequence[str]) -> list[int]:
 
 
 @dataclass
-class _Table:
+class _Reader:
     path: Path
     is_file: Callable[[str], bool]
     caption_columns: Sequence[str]

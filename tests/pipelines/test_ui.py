@@ -4,7 +4,7 @@ from tests.support.site import answers, free_port, wait_for
 
 PATIENCE = 120_000
 # The graph hides the names of its assets when it has to shrink them too far.
-SCREEN = {"width": 3600, "height": 1400}
+SCREEN = {"width": 3600, "height": 3400}
 
 
 def test_the_graph_materializes_an_asset_and_shows_its_picture_and_the_report(site, browser):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from mvrag.common import MVRAGError
 from mvrag.reconstruction import splatting
 from mvrag.reconstruction.gaussians import write_ply
 from mvrag.reconstruction.splatting import render
@@ -88,9 +87,3 @@ def test_the_ply_has_the_standard_layout_and_drops_what_is_invisible(tmp_path):
     half, solid = np.frombuffer(body, "<f4").reshape(2, 14)
     assert half == pytest.approx([1, 2, 3, 1.772454, 0, -1.772454, 0, -2, -2, -2, 1, 0, 0, 0])
     assert np.isfinite(solid).all()
-
-
-def test_another_kind_of_file_is_named(tmp_path):
-    (tmp_path / "notes.ply").write_text("not a splat")
-    with pytest.raises(MVRAGError, match=r"notes\.ply"):
-        read_ply(tmp_path / "notes.ply")

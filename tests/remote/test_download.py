@@ -10,7 +10,7 @@ from mvrag.common import Failed, MVRAGError
 from mvrag.config import DownloadSettings
 from mvrag.remote import download
 from mvrag.remote.download import Downloader, Unavailable
-from mvrag.remote.network import MAX_FAILURES_IN_A_ROW
+from mvrag.remote.network import MAX_FAILURES_IN_A_ROW, NetworkTask
 from mvrag.store import Job
 from tests.support.servers import Server, status, trickle
 
@@ -65,7 +65,7 @@ def test_a_stopped_stage_does_not_wait_for_its_downloads(server, store):
     def compute(source, out):
         if source == "slow":
             try:
-                Downloader(DownloadSettings()).fetch(f"{server.url}/slow", out / "file", 1, str)
+                Downloader(DownloadSettings(timeout=20, attempts=1)).fetch(f"{server.url}/slow", out / "file", 1, str)
             except CancelledError:
                 cancelled.set()
                 raise
@@ -74,9 +74,8 @@ def test_a_stopped_stage_does_not_wait_for_its_downloads(server, store):
 
     started, cancelled = threading.Event(), threading.Event()
     server.files["/slow"] = lambda request: started.set() or trickle(b"HTTP/1.0 200 OK\r\n\r\n")(request)
-    task = Stopped(Downloader(DownloadSettings(timeout=20, attempts=1)))
     with pytest.raises(KeyboardInterrupt):
-        store.map(task, [Job(name, name, name) for name in ("slow", "stop")])
+        store.map(NetworkTask("stopped", compute), [Job(name, name, name) for name in ("slow", "stop")])
     assert cancelled.wait(20)
 
 

@@ -1,5 +1,6 @@
 import shutil
 import sys
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -128,6 +129,7 @@ def test_a_missing_faiss_names_the_extra(store, folder, using, monkeypatch):
 def test_chunks_compute_each_content_once_in_any_history(tmp_path_factory, runs):
     computed = []
 
+    @dataclass
     class Square(ChunkTask):
         stage, chunk_size = "squares", 3
 

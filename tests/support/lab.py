@@ -59,12 +59,9 @@ def draw_views(folder, name, side=64):
     return folder
 
 
-class _Draw(Task):
-    stage = "renders"
-
-    def compute(self, source, out):
-        draw_views(out, source)
-        return {"caption": source, "content": f"object {source}", "views": 4}
+def _draw(source, out):
+    draw_views(out, source)
+    return {"caption": source, "content": f"object {source}", "views": 4}
 
 
 @dataclass
@@ -91,7 +88,9 @@ class Lab:
         )
         store = lab.store()
         for asset in ("objects", "renders"):
-            store.workspace.write_manifest(asset, Manifest(store.map(_Draw(), (Job(n, n, n) for n in KNOWN))))
+            store.workspace.write_manifest(
+                asset, Manifest(store.map(Task("renders", _draw), (Job(n, n, n) for n in KNOWN)))
+            )
         lab.run(TRAINING)
         return lab
 

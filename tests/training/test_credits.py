@@ -5,7 +5,7 @@ import pytest
 
 from mvrag.common import MVRAGError
 from mvrag.common.spreadsheets import write_csv
-from mvrag.training.credits import CREDITS, read_credits
+from mvrag.training.credits import COLUMNS, CREDITS, read_credits
 
 
 def test_credits_stay_text_in_a_spreadsheet(tmp_path):

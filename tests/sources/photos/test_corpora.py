@@ -32,7 +32,7 @@ CAPTIONS = [["A red bus.", " A bus on a\nstreet."], ["A cat."]]
 
 @pytest.fixture
 def photos(store, tmp_path):
-    return lambda files, within="": folder_photos(store, layouts.write(tmp_path / "data", files) / within, store)
+    return lambda files, within="": folder_photos(store, layouts.write(tmp_path / "data", files) / within)
 
 
 @pytest.mark.parametrize(
