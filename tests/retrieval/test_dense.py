@@ -131,7 +131,7 @@ def test_chunks_compute_each_content_once_in_any_history(tmp_path_factory, runs)
 
     @dataclass
     class Square(ChunkTask):
-        stage, chunk_size = "squares", 3
+        stage, key, chunk_size = "squares", None, 3
 
         def compute_chunk(self, sources, out):
             computed.extend(sources)

@@ -10,13 +10,13 @@ from pipelines.launch import planned_assets
 from tests.support.site import CONCEPTS, Site
 
 
-def test_every_asset_is_materialized_and_the_report_has_scores(finished):
+def test_every_asset_is_materialized_and_the_model_beats_every_control(finished):
     status = json.loads(finished.call("status", "--json").stdout)
     assert status.keys() == set(planned_assets([]))
     assert status["renders"] == {"computed": 6, "reused": 0, "rejected": 0, "failed": 0}
     scores = json.loads((finished.root / "work/reports/latest/scores.json").read_bytes())
-    assert all(5 < scores[method]["psnr"] < 60 for method in ("mvrag", "text_only"))
-    assert scores["mvrag"]["dinov2"] != scores["text_only"]["dinov2"]
+    psnr = {method: found["psnr"] for method, found in scores.items()}
+    assert psnr.pop("mvrag") > max(psnr.values()) + 0.5 and {"text_only", "wrong_references", "flat_grey"} <= set(psnr)
 
 
 @pytest.mark.parametrize(("asset", "picture"), [("multiview_shards", "target_3.png"), ("class_shards", "jpg")])
