@@ -4,18 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
+from pydantic import Field, create_model
 
 from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.config.loading import default_config_file, load_config
-from mvrag.config.schema import settings_tree
+from mvrag.config.schema import Setting, settings_tree
 from mvrag.store import Store, Workspace
 from mvrag_model.tuning import tuned_process
 
 from .abandoned import fail_abandoned_runs, record_process
-from .launchpad import config_class, optional
+
+_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
 
 
 @dataclass
@@ -37,6 +40,26 @@ def user_errors() -> Iterator[None]:
         raise dg.Failure(str(error), allow_retries=False) from None
     except OSError as error:
         raise dg.Failure(f"{error}. Finished items are kept: mend this and run again.") from error
+
+
+def _type(schema: dict[str, Any]) -> Any:
+    if schema.get("type") == "array":
+        return list[_type(schema.get("items") or schema["prefixItems"][0])]  # type: ignore[misc]
+    return _TYPES.get(schema.get("type", ""), Any)
+
+
+def optional(description: str) -> Any:
+    """A factory, so that Dagster sees no default: what is left out comes from the settings file and the profile."""
+    return Field(default_factory=lambda: None, description=description)
+
+
+def config_class(name: str, group: Setting, base: Any = dg.Config) -> Any:
+    """The settings as Dagster run config, so that the launchpad completes, checks and explains them."""
+    fields: dict[str, Any] = {
+        key: (config_class(key, one) if one.children else _type(one.schema) | None, optional(one.description))
+        for key, one in group.children.items()
+    }
+    return create_model(name, __base__=base, **fields)
 
 
 class ProjectResource(config_class("Settings", settings_tree(), dg.ConfigurableResource)):  # type: ignore[misc]

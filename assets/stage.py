@@ -14,7 +14,7 @@ from mvrag.common import Failed
 from mvrag.common.images import data_uri
 from mvrag.common.layout import VERSION
 from mvrag.config import Config
-from mvrag.runs.instance import report_url
+from mvrag.runs.launching import report_url
 from mvrag.runs.steps import Stage, Step
 from mvrag.store import Manifest, Workspace
 

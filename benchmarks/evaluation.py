@@ -22,7 +22,7 @@ from mvrag.benchmark.cases import choose_cases
 from mvrag.benchmark.view_folders import folder_name
 from mvrag.config.loading import load_config
 from mvrag.evaluation.outside import score_folder
-from mvrag.evaluation.scoring.distributions import frechet_distance
+from mvrag.evaluation.scoring.metrics import frechet_distance
 from mvrag.models.encoders import INCEPTION_FEATURES
 from mvrag.sources.photos.files import open_photo
 from mvrag.store import Manifest, Store, Workspace

@@ -18,7 +18,7 @@ from pathlib import Path
 import mvrag
 from benchmarks.measure import BIN, measure
 from mvrag.common.layout import PIPELINES
-from mvrag.runs.instance import dagster_home
+from mvrag.runs.launching import dagster_home
 from mvrag.store import Workspace
 
 OBJECTS, STEPS, CASES = 4, 5, 1

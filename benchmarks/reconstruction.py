@@ -19,7 +19,7 @@ from mvrag.common.images import GREY, on_background, read_rgba
 from mvrag.config import ReconstructionSettings, RenderSettings
 from mvrag.reconstruction.builder import NOVEL_VIEWS, AssetBuilder, novel_cameras
 from mvrag.reconstruction.pictures import to_array, to_image
-from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.store.workmap import core_count
 from mvrag.views import CAMERAS_FILE, read_cameras, view_path

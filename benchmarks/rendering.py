@@ -24,8 +24,8 @@ from mvrag.common import digest, seed_for
 from mvrag.config import RenderSettings
 from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.demo.concepts import concept, write_object
-from mvrag.rendering.cameras import sample_cameras
 from mvrag.rendering.environment import worker_python
+from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import CAMERAS_FILE, view_path
 

@@ -8,7 +8,7 @@ import dagster as dg
 
 from mvrag.common import MVRAGError
 from mvrag.config.loading import default_config_file, load_config
-from mvrag.sources.watch import fingerprints
+from mvrag.sources.files import fingerprints
 
 from . import assets
 from .jobs import build_index, retrain

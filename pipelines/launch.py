@@ -1,25 +1,54 @@
-"""Runs the job for `mvrag run`, on the instance that the UI shows."""
+"""Runs the job for `mvrag run`, and the UI for `mvrag ui`, on the one Dagster instance of a work folder."""
 
 import difflib
 import logging
-from collections.abc import Sequence, Set
+import os
+import runpy
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence, Set
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import dagster as dg
+from filelock import FileLock
+from sqlalchemy.exc import OperationalError
 
+import mvrag
 from mvrag.common import MVRAGError
 from mvrag.config import Config
+from mvrag.runs.launching import LOOPBACK, REPORT_URL, dagster_home, report_url
 from mvrag.runs.steps import Step
 from mvrag.store import Workspace
 
 from . import assets
 from .definitions import defs
-from .history import database_error, open_instance
 from .jobs import LAST
-from .ui import serve
-
-__all__ = ["materialize", "planned_assets", "serve"]
 
 log = logging.getLogger("mvrag.launch")
+
+
+def database_error(cause: object, workspace: Workspace) -> MVRAGError:
+    return MVRAGError(
+        f"Dagster cannot use its database ({cause}). Check the disk space, and the storage in "
+        f"{dagster_home(workspace)}. Finished items are kept."
+    )
+
+
+@contextmanager
+def open_instance(workspace: Workspace) -> Iterator[dg.DagsterInstance]:
+    home = dagster_home(workspace)
+    try:
+        # Two first runs would both create the tables.
+        with FileLock(home / "open.lock"):
+            instance = dg.DagsterInstance.from_config(str(home))
+        with instance:
+            yield instance
+    except OperationalError as error:
+        raise database_error(error.orig, workspace) from error
 
 
 def _selection(names: Sequence[str]) -> Set[dg.AssetKey]:
@@ -74,3 +103,26 @@ def materialize(names: Sequence[str], config: Config, workspace: Workspace, job:
             raise RuntimeError(f"{event.step_key} failed:\n{failure.error}")
     if not result.success:
         raise MVRAGError("The run was interrupted. Run it again: finished items are kept.")
+
+
+def serve(workspace: Workspace, port: int) -> None:
+    """Starts the Dagster UI and daemon, beside a server for the reports that the UI links to."""
+    handler = partial(SimpleHTTPRequestHandler, directory=str(workspace.root / "reports"))
+    try:
+        reports = ThreadingHTTPServer((LOOPBACK, port + 1), handler)
+    except OSError as error:
+        raise MVRAGError(
+            f"The UI needs ports {port} and {port + 1} ({error.strerror}). Give another --port."
+        ) from error
+    threading.Thread(target=reports.serve_forever, daemon=True).start()
+    home = str(dagster_home(workspace))
+    os.environ.update({"MVRAG_WORKDIR": str(workspace.root), "DAGSTER_HOME": home})
+    os.environ.setdefault(REPORT_URL, report_url(port))
+    with open_instance(workspace) as instance:
+        assets.fail_abandoned_runs(instance)
+    # Dagster searches its working directory first, where a user's own assets.py might lie.
+    location = ["-m", f"{__package__}.definitions", "-d", str(Path(mvrag.__file__).parents[1])]
+    sys.argv = ["dagster", "dev", *location, "--host", LOOPBACK, "--port", str(port)]
+    # `dg dev` supersedes it, but needs a project folder, which an installed wheel does not have.
+    warnings.filterwarnings("ignore", "Function `dev_command` is superseded")
+    runpy.run_module("dagster", run_name="__main__")

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from mvrag.cli import app
 from mvrag.config import ComputeSettings, RenderSettings
 from mvrag.config.loading import load_config
-from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.store import Store, Workspace
 from mvrag.views import view_path

@@ -13,8 +13,8 @@ from mvrag.benchmark.view_folders import folder_name, require_empty
 from mvrag.common import MVRAGError, concept_key
 from mvrag.config import Config
 from mvrag.sources.photos.captioning import caption_photos
-from mvrag.sources.photos.classes import by_concept
 from mvrag.sources.photos.commons import commons_photos
+from mvrag.sources.photos.files import by_concept
 from mvrag.sources.photos.llm_judge import judging_model
 from mvrag.store import Item, Job, Manifest, Object, Photo, Store
 from mvrag_model.files import temporary_name

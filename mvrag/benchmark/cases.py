@@ -12,8 +12,7 @@ from mvrag.common import MVRAGError, concept_key, digest, fraction_for
 from mvrag.config import Config
 from mvrag.config.evaluation import OOD_EVAL
 from mvrag.sources.files import list_files
-from mvrag.sources.photos.classes import by_concept
-from mvrag.sources.photos.files import as_photo
+from mvrag.sources.photos.files import as_photo, by_concept
 from mvrag.store import (
     Case,
     Cost,

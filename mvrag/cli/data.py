@@ -20,7 +20,7 @@ def credits(
     as_json: AsJson = False,
 ) -> None:
     """List the author and licence of everything that a model was trained on, as CSV."""
-    from mvrag.common.spreadsheets import write_csv
+    from mvrag.common.text import write_csv
     from mvrag.store import Workspace
     from mvrag.store.workspace import MARKER
     from mvrag.training.credits import COLUMNS, read_credits

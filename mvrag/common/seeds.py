@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 # json.dumps would build an encoder for each call.
 _canonical = json.JSONEncoder(sort_keys=True).encode
+Candidate = TypeVar("Candidate", bound=tuple[Any, ...])
 
 
 def digest(*parts: Any) -> str:
@@ -31,3 +33,22 @@ def file_digest(path: Path) -> str:
 def bytes_digest(content: bytes) -> str:
     """As `file_digest`, so that a photo has one key whether it is loose or in a tar."""
     return hashlib.sha256(content).hexdigest()[:32]
+
+
+def rank(seed: int, name: str) -> bytes:
+    """Several times faster than `digest`, which matters over millions of ids."""
+    return hashlib.blake2b(f"{seed} {name}".encode(errors="surrogateescape"), digest_size=16).digest()
+
+
+def seeded_sample(candidates: Iterable[Candidate], count: int, seed: int) -> list[Candidate]:
+    """`count` candidates with distinct ids, in the order of their ids. A candidate's first value is its id."""
+    # It depends on the ids alone, so that a larger sample contains every smaller one.
+    kept: dict[bytes, Candidate] = {}
+    bound = b"\xff" * 17
+    for candidate in candidates:
+        if (own := rank(seed, candidate[0])) < bound:
+            kept.setdefault(own, candidate)
+            if len(kept) > 2 * count:
+                kept = dict(sorted(kept.items())[:count])
+                bound = max(kept)
+    return sorted(candidate for _, candidate in sorted(kept.items())[:count])

@@ -1,12 +1,17 @@
-"""Users' text: reading it, and comparing names that are spelled in different ways."""
+"""Users' text: reading it, comparing names that are spelled in different ways, and writing it for a spreadsheet."""
 
+import csv
 import json
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from mvrag.common.errors import MVRAGError
+
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+\-@＝＋－＠])")
 
 
 def read_text(path: Path) -> str:
@@ -54,3 +59,17 @@ def concept_key(name: str) -> str:
 def shown_name(source: str) -> str:
     """A model's name for a report, without the folders of the user's machine."""
     return Path(source).name if Path(source).is_absolute() else source
+
+
+def write_csv(rows: Iterable[Mapping[str, object]], file: IO[str], columns: Sequence[str]) -> None:
+    """Titles are strangers' text, so an apostrophe goes before whatever a spreadsheet would run as a formula.
+
+    That includes text after a semicolon, at which spreadsheets split in much of Europe.
+    """
+    writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    return _FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell

@@ -8,8 +8,7 @@ from mvrag.common import digest, shown_name
 from mvrag.config import ClassFilterSettings, Config
 from mvrag.models.encoders import DINOv2
 from mvrag.remote.llm import llm_credential
-from mvrag.sources.photos.classes import by_concept, too_small
-from mvrag.sources.photos.files import open_photo
+from mvrag.sources.photos.files import by_concept, open_photo, too_small
 from mvrag.sources.photos.llm_judge import VERDICTS, choose_judge, judge_names
 from mvrag.store import Choice, Cost, Facts, Item, Job, Manifest, Model, Needs, Photo, Store, Survey, Task, Work
 

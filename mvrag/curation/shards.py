@@ -17,8 +17,7 @@ from mvrag.common.images import is_plain_jpeg
 from mvrag.config import Config
 from mvrag.curation.retrieval_views import REFERENCES, TARGETS, sample_megabytes
 from mvrag.sources.archives import read_span
-from mvrag.sources.photos.classes import by_concept
-from mvrag.sources.photos.files import open_photo
+from mvrag.sources.photos.files import by_concept, open_photo
 from mvrag.store import Case, Cost, Facts, Item, Job, Manifest, Needs, Photo, Store, Survey, Task, Work
 from mvrag.store.records import SimulatedRetrieval
 from mvrag_model.cameras import orthogonal_cameras

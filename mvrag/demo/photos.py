@@ -10,7 +10,7 @@ from mvrag.common import seed_for
 from mvrag.config import RenderSettings
 from mvrag.demo.backgrounds import clutter
 from mvrag.demo.concepts import Concept, write_object
-from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import view_path
 

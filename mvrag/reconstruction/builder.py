@@ -1,13 +1,16 @@
 """Four views in; a GLB, a splat, novel views, a turntable and a viewer page out."""
 
+import base64
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jinja2 import Template
 from PIL import Image
 from scipy.spatial.transform import Rotation
 from trimesh import Trimesh
@@ -22,7 +25,6 @@ from mvrag.reconstruction.painting import Painter
 from mvrag.reconstruction.pictures import View, to_array, to_image
 from mvrag.reconstruction.reconstructors import RECONSTRUCTORS, Reconstructor, reconstructor_for
 from mvrag.reconstruction.splatting import render
-from mvrag.reconstruction.viewer import viewer_page
 from mvrag.reconstruction.volume import Surface
 from mvrag.views import Camera, four_views, read_cameras, write_views
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_azimuths
@@ -157,3 +159,9 @@ def read_pictures(folder: Path) -> list[Image.Image]:
 def write_turntable(path: Path, frames: Sequence[Image.Image]) -> None:
     duration = TURN_MILLISECONDS // len(frames)
     frames[0].save(path, append_images=frames[1:], duration=duration, quality=70, alpha_quality=50, method=2)
+
+
+def viewer_page(glb: bytes, title: str, method: str) -> str:
+    """A page that holds a GLB and lets it be turned by hand, with no network."""
+    template = Template(files(__package__).joinpath("viewer.html").read_text(encoding="utf-8"), autoescape=True)
+    return template.render(glb=base64.b64encode(glb).decode(), title=title, method=method)

@@ -1,19 +1,43 @@
-"""Rendering as a cached stage."""
+"""Where an object is rendered from, and rendering as a cached stage."""
 
+import math
+import random
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from mvrag.common import seed_for
 from mvrag.config import Config, RenderSettings
-from mvrag.rendering.cameras import sample_cameras
+from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.rendering.environment import environment_folder
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.store import Cost, Facts, Item, Job, Manifest, Object, Render, Store, Task
 from mvrag.store.manifest import Record
 from mvrag.store.needs import Program
+from mvrag.views import Camera
+from mvrag_model.cameras import orthogonal_azimuths
 
 BLENDER_MEGABYTES = 500
+
+
+def framing_distance(fov: float, fill: float) -> float:
+    """How far a camera stands for the bounding sphere to span `fill` of its picture."""
+    return OBJECT_RADIUS / math.sin(math.atan(fill * math.tan(math.radians(fov) / 2)))
+
+
+def sample_cameras(settings: RenderSettings, seed: int) -> list[Camera]:
+    """Four orthogonal cameras that share a lens and an elevation, then the random ones."""
+    rng = random.Random(seed)
+
+    def around(elevations: tuple[float, float], azimuths: list[float]) -> list[Camera]:
+        elevation, fov = rng.uniform(*elevations), rng.uniform(*settings.fov)
+        distance = framing_distance(fov, rng.uniform(*settings.fill))
+        return [Camera(elevation, azimuth, distance, fov) for azimuth in azimuths]
+
+    cameras = around(settings.elevation, orthogonal_azimuths(rng.uniform(*settings.azimuth_start)))
+    for _ in range(rng.randint(*settings.random_views)):
+        cameras += around(settings.random_elevation, [rng.uniform(0, 360)])
+    return cameras
 
 
 def blender_program() -> Program:

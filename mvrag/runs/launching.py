@@ -1,18 +1,38 @@
-"""The pipeline, run from Python."""
+"""The pipeline, run from Python, and the Dagster instance of its work folder."""
 
 import multiprocessing
+import os
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
 from mvrag.common import MVRAGError
-from mvrag.common.layout import PIPELINES
+from mvrag.common.layout import PIPELINES, PROJECT_ROOT
 from mvrag.config import Config
 from mvrag.config.loading import default_config_file, load_config
 from mvrag.runs.steps import Step
 from mvrag.store import Workspace
+from mvrag.store.workspace import atomic_text
 from mvrag_model.tuning import rare_collections
+
+LOOPBACK = "127.0.0.1"
+REPORT_URL = "MVRAG_REPORT_URL"
+
+
+def report_url(ui_port: int = 3000) -> str:
+    """Where `mvrag ui` serves the report. A page may not link to a file."""
+    return os.environ.get(REPORT_URL) or f"http://{LOOPBACK}:{ui_port + 1}/latest/"
+
+
+def dagster_home(workspace: Workspace) -> Path:
+    """DAGSTER_HOME, or else a folder in the work folder. A dagster.yaml that is already there is kept."""
+    home = Path(os.environ.get("DAGSTER_HOME") or workspace.root / "dagster").expanduser().resolve()
+    if not (home / "dagster.yaml").exists():
+        # Whole or not at all: an empty file would switch telemetry on.
+        with atomic_text(home / "dagster.yaml") as file:
+            file.write((PROJECT_ROOT / "dagster.yaml").read_text(encoding="utf-8"))
+    return home
 
 
 class Launcher(Protocol):

@@ -1,4 +1,4 @@
-"""Finds each file's caption: in a table, in a text file beside it, or in its name."""
+"""Finds each file's caption (in a table, in a text file beside it, or in its name), and spells its licence."""
 
 import logging
 import posixpath
@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from mvrag.common import MVRAGError, one_line, read_text, words_of
@@ -19,6 +19,8 @@ _TABLE = re.compile(
 )
 _CAMERA_NAME = re.compile(r"(img|dsc[fn]?|pxl|image|photo|picture|view|scene|model|untitled)?[\W\d_]*", re.I)
 _COPY_NUMBER = re.compile(r"[ _-]+(\(\d+\)|0\d+|\d)$")
+_TERMS = {"nc": r"\bnc\b|non ?commercial", "nd": r"\bnd\b|no ?deriv", "sa": r"\bsa\b|share ?alike"}
+
 log = logging.getLogger(__name__)
 
 
@@ -120,3 +122,15 @@ def name_caption(folder: Path, name: str, *, with_folder: bool) -> str:
     if not own:
         return around or words_of(folder.name)
     return f"{around} {own}" if with_folder and around.casefold() not in own.casefold() else own
+
+
+@cache
+def licence_name(text: str | None) -> str:
+    """cc0, by, by-sa, by-nc-sa and so on for Creative Commons. Any other keeps its words, in lower case."""
+    # Every data set has its own spelling.
+    words = " ".join(re.findall(r"[a-z0-9.]+", (text or "").lower()))
+    if re.search(r"\bcc ?0\b|commons zero|public ?domain", words):
+        return "cc0"
+    if re.search(r"^by\b|\bcc by\b|licenses by\b|(^|commons )attribution", words):
+        return "-".join(["by", *(term for term, pattern in _TERMS.items() if re.search(pattern, words))])
+    return re.sub(r" licen[sc]e\b", "", words) or "unknown"

@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from mvrag.common import MVRAGError, Rejected, digest
 from mvrag.common.progress import progress
+from mvrag.config import Config
 from mvrag.store import Facts, Item, Workspace, rejection
 from mvrag.store.cache import NotStored
 from mvrag.store.workmap import core_count
@@ -101,3 +102,14 @@ def _item(name: str, entry: Facts, earlier: Facts) -> Item:
     if "reason" in entry:
         return rejection(name, entry["reason"])
     return Item(name, entry["key"], "reused" if entry["key"] == earlier.get("key") else "computed", {})
+
+
+def fingerprints(config: Config) -> dict[str, str]:
+    """A digest for `corpus` and one for `training`, where the settings name folders for them. No file is read."""
+    classes = [config.classes.folder] if config.classes.folder else config.corpus.folders
+    watched = {"corpus": config.corpus.folders, "training": [*filter(None, [config.objects.folder]), *classes]}
+    return {name: _fingerprint(folders) for name, folders in watched.items() if folders}
+
+
+def _fingerprint(folders: Iterable[Path]) -> str:
+    return digest([[name, stamp(folder, name)] for folder in folders for name in list_files(folder, "watched")])

@@ -1,20 +1,20 @@
 """The per-item cache. Dagster runs an asset's body every time; this is what skips finished work."""
 
 import json
+import os
 import shutil
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
 from mvrag.common import Failed, MVRAGError, Rejected, digest, file_digest
 from mvrag.common.progress import progress
-from mvrag.store.ledger import Ledger
 from mvrag.store.manifest import Item, Manifest, Record, State
 from mvrag.store.records import Facts
 from mvrag.store.workmap import Worker, work_map
-from mvrag.store.workspace import MARKER, Workspace
+from mvrag.store.workspace import MARKER, Workspace, atomic_text
 from mvrag_model.files import temporary_name
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 RECORD = "record.json"
 CHECKSUMS = "checksums.json"
+LEDGERS = "ledgers"
+MIN_RECORDS = 1000
 
 
 class NotStored(Exception):
@@ -68,6 +70,37 @@ class Task(Worker, Generic[Record]):
     def compute(self, source: Any, out: Path) -> Record:
         """Write the item's files to `out`, or raise `Rejected` or `Failed`."""
         return self.function(source, out)
+
+
+class Ledger:
+    """A large stage's records in one file. Opening each item's own record takes minutes on a cold or remote disk.
+
+    A record holds for as long as no item has entered or left its bucket, the folder above the item's own.
+    """
+
+    def __init__(self, workspace: Workspace, stage: str, settings_digest: str) -> None:
+        self._path = workspace.root / LEDGERS / f"{stage}-{settings_digest}.json"
+        self._stage = workspace.store / stage
+
+    def read(self) -> dict[str, Facts]:
+        with suppress(FileNotFoundError, ValueError):
+            stamps, records = json.loads(self._path.read_bytes())
+            unchanged = {bucket for bucket, _ in self._stamps().items() & stamps.items()}
+            return {key: record for key, record in records.items() if key.split("/")[1] in unchanged}
+        return {}
+
+    def write(self, records: Mapping[str, Facts]) -> None:
+        if len(records) >= MIN_RECORDS:
+            with atomic_text(self._path) as file:
+                file.write(json.dumps([self._stamps(), records]))
+
+    def _stamps(self) -> dict[str, int]:
+        with os.scandir(self._stage) as buckets:
+            return {bucket.name: bucket.stat().st_ctime_ns for bucket in buckets}
+
+
+def forget_ledgers(workspace: Workspace) -> None:
+    shutil.rmtree(workspace.root / LEDGERS, ignore_errors=True)
 
 
 @dataclass(frozen=True)

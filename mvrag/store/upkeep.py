@@ -9,8 +9,7 @@ from pathlib import Path
 
 from mvrag.common import file_digest
 from mvrag.common.progress import progress
-from mvrag.store.cache import CHECKSUMS
-from mvrag.store.ledger import forget_ledgers
+from mvrag.store.cache import CHECKSUMS, forget_ledgers
 from mvrag.store.records import KEY_FIELDS, PATH_FIELDS, Facts
 from mvrag.store.workmap import core_count
 from mvrag.store.workspace import IN_WORKDIR, PROMOTIONS, Workspace

@@ -11,7 +11,7 @@ from mvrag.common import digest, shown_name
 from mvrag.common.progress import progress
 from mvrag.config import Config
 from mvrag.curation.shards import SHARD
-from mvrag.rendering.cameras import framing_distance
+from mvrag.rendering.stage import framing_distance
 from mvrag.store import Checkpoint, Cost, Item, Manifest, Model, Needs, Store, Survey, Task, Work, Workspace
 from mvrag.store.workspace import IN_WORKDIR, model_source
 from mvrag.training.credits import record_credits

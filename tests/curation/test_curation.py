@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw
 
 from mvrag.config import AugmentSettings
 from mvrag.curation.aesthetics import aesthetic_scores
-from mvrag.curation.augment import augment
 from mvrag.curation.class_subset import filter_classes
+from mvrag.curation.retrieval_views import augment
 from mvrag.curation.shards import SHARD, pack_classes
 from mvrag.sources.photos.stage import load_classes
 from mvrag.store import Manifest

@@ -12,7 +12,7 @@ from mvrag.demo.backgrounds import clutter
 from mvrag.demo.concepts import SHUFFLE, WORD_COUNT, WORLD_SIZE, concept, invented_word, write_object
 from mvrag.demo.families import FAMILIES
 from mvrag.demo.photos import take_photos
-from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import view_path
 

@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull
 
 from mvrag.config import RenderSettings
 from mvrag.config.rendering import OBJECT_RADIUS
-from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.stage import sample_cameras
 from mvrag.views import Camera, read_cameras
 
 # By outward normal, in glTF's axes.

@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 
 from mvrag.cli import app
 from mvrag.common import MVRAGError
+from mvrag.common.seeds import rank
 from mvrag.curation.shards import SHARD
 from mvrag.demo.concepts import concept, write_object
 from mvrag.sources.photos.imagenet_names import synsets
-from mvrag.sources.sampling import rank
 from mvrag.store import Workspace
 from mvrag.training.credits import record_credits
 from tests.support import layouts, tiny_models

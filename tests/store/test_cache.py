@@ -107,7 +107,7 @@ def test_two_runs_take_turns(store):
 
 
 def test_a_large_stage_opens_no_record_and_still_notices_a_deleted_item(store, monkeypatch):
-    monkeypatch.setattr("mvrag.store.ledger.MIN_RECORDS", 3)
+    monkeypatch.setattr("mvrag.store.cache.MIN_RECORDS", 3)
     words = "one", "two", "three", "bad", "flaky"
     first = store.map(Shout(), jobs(*words))
     for record in store.workspace.store.glob("*/*/*/record.json"):

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from mvrag.common import MVRAGError
-from mvrag.common.spreadsheets import write_csv
+from mvrag.common.text import write_csv
 from mvrag.training.credits import COLUMNS, CREDITS, read_credits
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mvrag.benchmark.view_folders import require_empty
-from mvrag.common.spreadsheets import write_csv
+from mvrag.common.text import write_csv
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
 from mvrag.evaluation.report.pages import write_page
 from mvrag.evaluation.report.plots import plots

@@ -1,14 +1,15 @@
 """The report's tables, from its record alone. A cell has a `value`, an interval from `low` to `high`, and its `n`."""
 
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
 from mvrag.evaluation.intervals import bootstrap, jackknife, paired_difference
 from mvrag.evaluation.methods.names import MAIN, compared_cases
-from mvrag.evaluation.report.published import PUBLISHED
 from mvrag.evaluation.report.ratings import QUESTIONS
 from mvrag.evaluation.scoring.metric import Column
 from mvrag.evaluation.scoring.metrics import ON_VIEWS, RERENDERED, TO_PHOTOS, TO_TRUE_VIEWS, columns
@@ -27,6 +28,15 @@ STUDIES = {
 WIDEST = 6
 ByMetric = dict[str, dict[str, float]]
 """Metric → case → score."""
+
+
+def _published(table: Facts) -> dict[str, dict[str, float]]:
+    metrics = table.pop("metrics")
+    return {method: dict(zip(metrics, values, strict=True)) for method, values in table.items()}
+
+
+_PAPER = tomllib.loads(Path(__file__).with_name("published.toml").read_text(encoding="utf-8"))
+PUBLISHED = {name: _published(table) for name, table in _PAPER.items()}
 
 
 @dataclass

@@ -13,13 +13,13 @@ import numpy as np
 from PIL import Image
 
 from mvrag.common import MVRAGError, Rejected, digest, seed_for
+from mvrag.common.seeds import seeded_sample
 from mvrag.config import Config
 from mvrag.remote.download import Downloader, Unavailable
 from mvrag.remote.network import NetworkTask
 from mvrag.rendering.stage import render_cost, renders_of
 from mvrag.sources.archives import read_span, tar_members
 from mvrag.sources.objects.objaverse import Listing, Objaverse, sketchfab_listings
-from mvrag.sources.sampling import seeded_sample
 from mvrag.store import Cost, Item, Job, Manifest, Needs, Object, Render, Size, Store, Survey, Work
 from mvrag.views import Camera, view_path, write_cameras
 from mvrag_model.cameras import VIEW_COUNT

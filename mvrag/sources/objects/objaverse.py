@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from mvrag.common import MVRAGError, words_of
+from mvrag.common.seeds import seeded_sample
 from mvrag.remote.download import Downloader, Missing, Unavailable
 from mvrag.remote.network import NetworkTask
+from mvrag.sources.captions import licence_name
 from mvrag.sources.files import suffix_of
-from mvrag.sources.licences import licence_name
-from mvrag.sources.sampling import seeded_sample
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Item, Job, Needs, Object, Size, Store, Survey, Work, rejection
 

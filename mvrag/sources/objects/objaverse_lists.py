@@ -18,7 +18,7 @@ from mvrag.common import MVRAGError, one_line
 from mvrag.config import ObjectSettings
 from mvrag.remote.download import LIST_MEGABYTES, Downloader, required
 from mvrag.remote.network import NetworkTask
-from mvrag.sources.licences import licence_name
+from mvrag.sources.captions import licence_name
 from mvrag.store import Facts, Job, Object, Store
 
 OBJAVERSE, OBJAVERSE_XL, CAP3D = "allenai/objaverse", "allenai/objaverse-xl", "tiange/Cap3D"

@@ -1,14 +1,15 @@
-"""Where a photo lies, and its picture."""
+"""Where a photo lies, its picture, and photos grouped by what they show."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from PIL import Image
 
-from mvrag.common import MVRAGError, Rejected
+from mvrag.common import MVRAGError, Rejected, concept_key
 from mvrag.common.images import Unreadable, load_image
 from mvrag.sources.archives import read_span, tar_members
-from mvrag.store import Item, Photo
+from mvrag.store import Item, Photo, rejection
 
 
 def photo_path(root: Path, photo: Photo) -> str:
@@ -39,3 +40,16 @@ def open_photo(root: Path, photo: Photo, at_least: int | None = None) -> Image.I
 
 def as_photo(row: Item[Photo]) -> Photo:
     return {"id": row.id, "key": row.key, **row.facts}
+
+
+def by_concept(photos: list[Item[Photo]]) -> dict[str, list[Item[Photo]]]:
+    """Each concept's distinct photos, in an order that depends on their content alone."""
+    groups: dict[str, dict[str, Item[Photo]]] = defaultdict(dict)
+    for photo in photos:
+        if name := photo.facts.get("class") or concept_key(photo.facts["concept"]):
+            groups[name].setdefault(photo.key, photo)
+    return {name: [group[key] for key in sorted(group)] for name, group in sorted(groups.items())}
+
+
+def too_small(name: str, count: int, needed: int) -> Item:
+    return rejection(name, f"Only {count} of the {needed} photos that a class needs.")

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from mvrag.common import Failed, MVRAGError, Rejected, bytes_digest
 from mvrag.common.images import load_image
+from mvrag.common.seeds import rank, seeded_sample
 from mvrag.config import Config
 from mvrag.remote.download import Downloader, Missing, Unavailable, hub_token, required
 from mvrag.remote.network import NetworkTask
 from mvrag.sources.archives import read_span, tar_members
 from mvrag.sources.files import stamp
-from mvrag.sources.photos.classes import too_small
+from mvrag.sources.photos.files import too_small
 from mvrag.sources.photos.imagenet_layouts import (
     ClassPhoto,
     ClassPhotos,
@@ -23,7 +24,6 @@ from mvrag.sources.photos.imagenet_layouts import (
 )
 from mvrag.sources.photos.imagenet_names import class_facts, synsets
 from mvrag.sources.photos.llm_judge import choose_judge, judge_names
-from mvrag.sources.sampling import rank, seeded_sample
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Credential, Facts, Item, Job, Needs, Photo, Size, Store, Survey, Task, Work, rejection
 

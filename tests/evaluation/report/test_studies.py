@@ -11,7 +11,7 @@ import torch
 from mvrag.common import concept_key
 from mvrag.config import RetrievalSettings
 from mvrag.evaluation.methods.references import by_variance
-from mvrag.evaluation.report.published import PUBLISHED
+from mvrag.evaluation.report.tables import PUBLISHED
 from mvrag.evaluation.scoring.retrieval import precision_at_5, read_distractors
 from mvrag.retrieval.stage import retriever_for
 from mvrag.sources.photos.folder import list_photos

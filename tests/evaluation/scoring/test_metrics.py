@@ -20,7 +20,7 @@ from transformers import AutoImageProcessor, AutoModel, AutoProcessor
 from mvrag.common import MVRAGError
 from mvrag.common.images import GREY, on_background
 from mvrag.evaluation.intervals import bootstrap, jackknife, paired_difference
-from mvrag.evaluation.scoring.distributions import frechet_distance
+from mvrag.evaluation.scoring.metrics import frechet_distance
 from tests.support import tiny_models
 from tests.support.lab import draw_views, photo
 

@@ -9,7 +9,7 @@ from mvrag.common.images import GREY, on_background, read_rgba
 from mvrag.demo.concepts import concept, write_object
 from mvrag.demo.export import export_model
 from mvrag.demo.photos import take_photos
-from mvrag.rendering.cameras import sample_cameras
+from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import view_path
 from mvrag_model import MVRAGPipeline

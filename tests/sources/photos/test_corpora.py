@@ -7,8 +7,7 @@ import pytest
 
 from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import load_image
-from mvrag.sources.photos.classes import by_concept
-from mvrag.sources.photos.files import open_photo, photo_path
+from mvrag.sources.photos.files import by_concept, open_photo, photo_path
 from mvrag.sources.photos.folder import folder_photos, list_photos
 from mvrag.sources.photos.stage import load_corpus
 from tests.support import layouts

@@ -3,13 +3,12 @@ import json
 import pytest
 
 from mvrag.common import MVRAGError
+from mvrag.common.seeds import rank
 from mvrag.curation.class_subset import filter_classes
 from mvrag.sources.photos import imagenet
-from mvrag.sources.photos.classes import by_concept
-from mvrag.sources.photos.files import open_photo
+from mvrag.sources.photos.files import by_concept, open_photo
 from mvrag.sources.photos.imagenet_names import synsets
 from mvrag.sources.photos.stage import load_classes
-from mvrag.sources.sampling import rank
 from tests.support import layouts
 from tests.support.layouts import HUB, imagenet_class, picture
 from tests.support.servers import CHAT, status
