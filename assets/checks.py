@@ -1,6 +1,7 @@
 """Asset checks."""
 
 from itertools import islice
+from typing import Any
 
 import dagster as dg
 
@@ -9,6 +10,10 @@ from .project import Project, user_errors
 MAX_DROPPED_SHARE = 0.2
 LISTED_LEAKS = 20
 TRAINED_ON = ["benchmark", "training_run", "multiview_shards", "class_shards"]
+
+
+def _warning(passed: bool, text: str, metadata: dict[str, Any]) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(passed=passed, severity=dg.AssetCheckSeverity.WARN, description=text, metadata=metadata)
 
 
 @dg.asset_check(asset="generations", additional_deps=TRAINED_ON, blocking=True)
@@ -32,12 +37,9 @@ def quality(project: dg.ResourceParam[Project]) -> dg.AssetCheckResult:
         found = gains(store.read("eval_scores"), metric)
     unbeaten = [name for name, gain in found.items() if gain["value"] <= 0]
     verdict = f"does not beat {', '.join(unbeaten)}" if unbeaten else "beats every control" if found else "has no score"
-    return dg.AssetCheckResult(
-        passed=bool(found) and not unbeaten,
-        severity=dg.AssetCheckSeverity.WARN,
-        description=f"On unseen concepts, by {metric}, the model {verdict}.",
-        metadata={f"gain over {name}": gain["value"] for name, gain in found.items()},
-    )
+    description = f"On unseen concepts, by {metric}, the model {verdict}."
+    metadata = {f"gain over {name}": gain["value"] for name, gain in found.items()}
+    return _warning(bool(found) and not unbeaten, description, metadata)
 
 
 def _few_dropped(asset: str) -> dg.AssetChecksDefinition:
@@ -46,12 +48,8 @@ def _few_dropped(asset: str) -> dg.AssetChecksDefinition:
         """At most a fifth of the files are unusable. More points to a fault in the source."""
         counts = project.workspace.header(asset)["counts"]
         share = (counts["rejected"] + counts["failed"]) / sum(counts.values())
-        return dg.AssetCheckResult(
-            passed=share <= MAX_DROPPED_SHARE,
-            severity=dg.AssetCheckSeverity.WARN,
-            description=f"{share:.0%} of the items of {asset} were dropped.",
-            metadata={"dropped_share": share},
-        )
+        description = f"{share:.0%} of the items of {asset} were dropped."
+        return _warning(share <= MAX_DROPPED_SHARE, description, {"dropped_share": share})
 
     return check
 

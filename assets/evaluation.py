@@ -31,13 +31,7 @@ def ablation_runs() -> Stage:
     return Stage(train_ablations, ablation_needs)
 
 
-@stage(
-    GROUP,
-    [*GENERATING, "ablation_runs", "renders"],
-    kinds=["pytorch"],
-    preview=partial(previews.stored_pictures, pattern="view_*.png"),
-    accelerated=True,
-)
+@stage(GROUP, [*GENERATING, "ablation_runs", "renders"], kinds=["pytorch"], preview=previews.views, accelerated=True)
 def generations() -> Stage:
     """Four views of each benchmark prompt, with and without retrieval, beside controls, baselines and ablations."""
     from mvrag.evaluation.methods.stage import generate_all, generation_needs

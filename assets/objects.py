@@ -18,14 +18,7 @@ def objects() -> Stage:
     return Stage(load_objects, object_needs)
 
 
-@stage(
-    GROUP,
-    ["objects"],
-    kinds=["blender"],
-    preview=partial(previews.stored_pictures, pattern="view_*.png"),
-    accelerated=True,
-    networked=True,
-)
+@stage(GROUP, ["objects"], kinds=["blender"], preview=previews.views, accelerated=True, networked=True)
 def renders() -> Stage:
     """Four orthogonal and a few random RGBA views of each object, with their cameras."""
     from mvrag.sources.objects.stage import render_needs, render_stage
@@ -33,7 +26,7 @@ def renders() -> Stage:
     return Stage(render_stage, render_needs)
 
 
-@stage(GROUP, ["renders"], preview=partial(previews.stored_pictures, pattern="view_*.png", key_fact="render"))
+@stage(GROUP, ["renders"], preview=partial(previews.views, key_fact="render"))
 def aesthetic_subset() -> Stage:
     """Objects scored by colour diversity, texture complexity and cross-view consistency."""
     from mvrag.curation.aesthetics import aesthetic_needs, rate_renders

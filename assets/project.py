@@ -55,10 +55,9 @@ def optional(description: str) -> Any:
 
 def config_class(name: str, group: Setting, base: Any = dg.Config) -> Any:
     """The settings as Dagster run config, so that the launchpad completes, checks and explains them."""
-    fields: dict[str, Any] = {
-        key: (config_class(key, one) if one.children else _type(one.schema) | None, optional(one.description))
-        for key, one in group.children.items()
-    }
+    fields: dict[str, Any] = {}
+    for key, one in group.children.items():
+        fields[key] = config_class(key, one) if one.children else _type(one.schema) | None, optional(one.description)
     return create_model(name, __base__=base, **fields)
 
 

@@ -19,7 +19,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from benchmarks.generation import in_fresh_process
 from mvrag_model import MultiViewUNet, best_device, published
-from mvrag_model.cpu import tune_for_cpu
+from mvrag_model.devices import tune_for_cpu
 from mvrag_model.tuning import tuned_process
 
 OBJECTS, VIEWS, TEXT_TOKENS, REFERENCE_TOKENS, WIDTH = 2, 4, 77, 64, 1024

@@ -91,6 +91,5 @@ def check_textures(root: Path, max_pixels: int) -> None:
             raise Unusable(f"has a damaged texture, {image.name!r}. Export or download it again.")
         if width * height > max_pixels:
             raise Unusable(
-                f"has a texture of {width}×{height} pixels. Shrink it, or raise max_texture_pixels.",
-                over_limit=True,
+                f"has a texture of {width}×{height} pixels. Shrink it, or raise max_texture_pixels.", over_limit=True
             )

@@ -43,15 +43,11 @@ def view_path(folder: Path, index: int) -> Path:
 
 
 def write_cameras(folder: Path, cameras: Sequence[Camera], front_azimuth: float = 0.0, **facts: Any) -> None:
-    views = [
-        {
-            "file": view_path(folder, index).name,
-            **asdict(camera),
-            "camera_to_world": camera.camera_to_world.round(8).tolist(),
-            "mvdream": orbit_camera(camera.elevation, camera.azimuth).round(8).tolist(),
-        }
-        for index, camera in enumerate(cameras)
-    ]
+    views = []
+    for index, camera in enumerate(cameras):
+        poses = {"camera_to_world": camera.camera_to_world, "mvdream": orbit_camera(camera.elevation, camera.azimuth)}
+        rounded = {name: pose.round(8).tolist() for name, pose in poses.items()}
+        views.append({"file": view_path(folder, index).name, **asdict(camera), **rounded})
     (folder / CAMERAS_FILE).write_text(json.dumps({"front_azimuth": front_azimuth, **facts, "views": views}))
 
 
@@ -81,6 +77,5 @@ def read_cameras(folder: Path) -> tuple[list[Camera], float]:
         return cameras, front
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise MVRAGError(
-            f"Cannot read {path} ({cause}). Give a folder written by `mvrag render` or `mvrag generate`."
-        ) from error
+        remedy = "Give a folder written by `mvrag render` or `mvrag generate`."
+        raise MVRAGError(f"Cannot read {path} ({cause}). {remedy}") from error

@@ -9,26 +9,13 @@ from typing import Any
 import torch
 from transformers import CLIPImageProcessor
 
-from mvrag_model import published
+from mvrag_model import published, sources
 from mvrag_model.errors import MVRAGError
-from mvrag_model.sources import (
-    ADAPTER_RECORD,
-    ADAPTER_WEIGHTS,
-    COMPONENTS,
-    IMAGEDREAM,
-    VARIANTS,
-    HubOptions,
-    adapter_sources,
-    fetch,
-    pipeline_files,
-    read_json,
-)
+from mvrag_model.sources import ADAPTER_PARTS, COMPONENTS, IMAGE_PARTS, HubOptions, fetch, pipeline_files, read_json
 from mvrag_model.weights import Weights, load_pretrained, reading
 
 logger = logging.getLogger(__name__)
 
-IMAGE_PARTS = ("image_encoder", "feature_extractor")
-ADAPTER_PARTS = ("unet", "resampler", *IMAGE_PARTS)
 VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt")
 TRUSTED_PACKAGES = ("diffusers", "transformers", "mvrag_model")
 
@@ -70,12 +57,12 @@ def _load_source(source: str | Path, dtype: torch.dtype, hub: HubOptions, wanted
     path = fetch(source, pipeline_files([*wanted, "resampler"]), hub)
     if (path / "model_index.json").is_file():
         return _load_pipeline(path, dtype, wanted)
-    if (path / ADAPTER_RECORD).is_file():
+    if (path / sources.ADAPTER_RECORD).is_file():
         return _load_adapter_checkpoint(path, dtype, hub, wanted)
     files = [path] if path.is_file() else sorted(path.glob("*.pt"))
     if len(files) != 1:
         raise MVRAGError(
-            f"'{source}' holds no model_index.json, no {ADAPTER_RECORD} and {len(files)} .pt files: "
+            f"'{source}' holds no model_index.json, no {sources.ADAPTER_RECORD} and {len(files)} .pt files: "
             "give the folder of a pipeline or an adapter, or one .pt file"
         )
     return _load_original(files[0], dtype, hub, wanted)
@@ -89,21 +76,22 @@ def _load_original(file: Path, dtype: torch.dtype, hub: HubOptions, wanted: Sequ
     needed = set(wanted).difference(IMAGE_PARTS if parts["resampler"] is None else ())
     if absent := sorted(needed.difference(parts)):
         # The frozen encoders are the same in the whole family, so a file may leave them out.
-        logger.warning("%s holds no %s: using those of %s", file, ", ".join(absent), IMAGEDREAM)
-        parts |= _load_listed(fetch(IMAGEDREAM, pipeline_files(absent), hub), dtype, absent)
+        logger.warning("%s holds no %s: using those of %s", file, ", ".join(absent), sources.IMAGEDREAM)
+        parts |= _load_listed(fetch(sources.IMAGEDREAM, pipeline_files(absent), hub), dtype, absent)
     return parts
 
 
 def _load_adapter_checkpoint(
     folder: Path, dtype: torch.dtype, hub: HubOptions, wanted: Sequence[str]
 ) -> dict[str, Any]:
-    sources = adapter_sources(folder)
-    base = sources["base"]
+    named = sources.adapter_sources(folder)
+    base = named["base"]
     wanted = [*wanted, "resampler"]
-    parts = load_components(base, dtype, hub, sources.get("base_adapter"), sources.get("image_encoder"), wanted)
+    parts = load_components(base, dtype, hub, named.get("base_adapter"), named.get("image_encoder"), wanted)
     if parts.get("resampler") is None:
-        raise MVRAGError(f"The base of {folder}, '{base}', is text-only: name a base_adapter in {ADAPTER_RECORD}")
-    Weights.read(folder / ADAPTER_WEIGHTS).overwrite(parts["unet"].adapter_parameters(parts["resampler"]))
+        remedy = f"name a base_adapter in {sources.ADAPTER_RECORD}"
+        raise MVRAGError(f"The base of {folder}, '{base}', is text-only: {remedy}")
+    Weights.read(folder / sources.ADAPTER_WEIGHTS).overwrite(parts["unet"].adapter_parameters(parts["resampler"]))
     return parts | {"mvrag_recipe": True}
 
 
@@ -139,7 +127,7 @@ def _load_listed(folder: Path, dtype: torch.dtype, names: Sequence[str]) -> dict
 
 
 def _read_weights(folder: Path) -> Weights:
-    files = sorted(file for file in folder.glob("*.safetensors") if not file.match(VARIANTS))
+    files = sorted(file for file in folder.glob("*.safetensors") if not file.match(sources.VARIANTS))
     if not files:
         raise MVRAGError(f"{folder} holds no .safetensors file: copy or download the model again")
     return Weights.read(*files)
@@ -158,10 +146,8 @@ def _load_component(folder: Path, module: str, class_name: str, dtype: torch.dty
         trusted = module in TRUSTED_PACKAGES or module.startswith("mvrag_model.")
         component = getattr(import_module(module), class_name, None) if trusted else None
     if not hasattr(component, "from_pretrained"):
-        raise MVRAGError(
-            f"{folder} asks for the code {module}.{class_name}, which is not loaded: "
-            f"use a class of {', '.join(TRUSTED_PACKAGES)}"
-        )
+        remedy = f"use a class of {', '.join(TRUSTED_PACKAGES)}"
+        raise MVRAGError(f"{folder} asks for the code {module}.{class_name}, which is not loaded: {remedy}")
     if issubclass(component, torch.nn.Module):
         return load_pretrained(component, folder, dtype)
     with reading(folder):

@@ -51,12 +51,8 @@ def image_tower(
     weights: Weights, model: dict[str, Any], preprocessing: dict[str, Any], dtype: torch.dtype
 ) -> dict[str, Any]:
     with init_empty_weights():
-        encoder = OpenCLIPImageEncoder(
-            model["embed_dim"],
-            model["vision_cfg"],
-            model.get("quick_gelu", False),
-            hidden_size=weights.shape("class_embedding")[0],
-        )
+        width, quick_gelu = weights.shape("class_embedding")[0], model.get("quick_gelu", False)
+        encoder = OpenCLIPImageEncoder(model["embed_dim"], model["vision_cfg"], quick_gelu, hidden_size=width)
     weights.fill(encoder.visual, dtype)
     side = encoder.visual.image_size[0]
     processor = CLIPImageProcessor(

@@ -19,8 +19,7 @@ from torch import Tensor
 from mvrag_model.arguments import PromptArguments, check_range, split_by_prompt
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_cameras
 from mvrag_model.components import Components, asset_prompt
-from mvrag_model.cpu import tune_for_cpu
-from mvrag_model.devices import best_device, upload
+from mvrag_model.devices import best_device, tune_for_cpu, upload
 from mvrag_model.embedder import ImageEmbedder, prior_confidence
 from mvrag_model.errors import MVRAGError
 from mvrag_model.loading import load_components

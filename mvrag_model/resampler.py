@@ -31,12 +31,8 @@ class PerceiverAttention(nn.Module):
 
 
 def _feed_forward(width: int, factor: int) -> nn.Module:
-    return nn.Sequential(
-        nn.LayerNorm(width),
-        nn.Linear(width, factor * width, bias=False),
-        nn.GELU(),
-        nn.Linear(factor * width, width, bias=False),
-    )
+    widen, narrow = nn.Linear(width, factor * width, bias=False), nn.Linear(factor * width, width, bias=False)
+    return nn.Sequential(nn.LayerNorm(width), widen, nn.GELU(), narrow)
 
 
 class Resampler(ModelMixin, ConfigMixin):

@@ -26,16 +26,9 @@ ADAPTER_RECORD = "adapter.json"
 ADAPTER_WEIGHTS = "adapter.safetensors"
 ADAPTER_FORMAT = 1
 
-COMPONENTS = (
-    "unet",
-    "resampler",
-    "image_encoder",
-    "feature_extractor",
-    "text_encoder",
-    "tokenizer",
-    "vae",
-    "scheduler",
-)
+IMAGE_PARTS = ("image_encoder", "feature_extractor")
+ADAPTER_PARTS = ("unet", "resampler", *IMAGE_PARTS)
+COMPONENTS = (*ADAPTER_PARTS, "text_encoder", "tokenizer", "vae", "scheduler")
 ORIGINAL_FILES = {"MVDream/MVDream": "sd-v2.1-base-4view.pt", "Peng-Wang/ImageDream": "sd-v2.1-base-4view-ipmv.pt"}
 HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/([\w./-]+\.pt))?(?:@([\w./-]+))?")
 # Second copies of the same weights, such as model.fp16.safetensors.

@@ -126,13 +126,9 @@ class MultiViewUNet(UNet2DConditionModel):
         timesteps = timesteps.expand(-1, len(latents) // len(timesteps)).flatten()
         if self.config.input_gate:
             latents = latents * (1 - timesteps / self.config.input_gate).to(latents.dtype)[:, None, None, None]
+        attention = {"views": len(latents) // objects, "context": context}
         return super().forward(
-            latents,
-            timesteps,
-            encoder_hidden_states=None,
-            class_labels=cameras,
-            cross_attention_kwargs={"views": len(latents) // objects, "context": context},
-            return_dict=False,
+            latents, timesteps, None, class_labels=cameras, cross_attention_kwargs=attention, return_dict=False
         )[0]
 
     def get_class_embed(self, sample: Tensor, class_labels: Tensor | None) -> Tensor | None:

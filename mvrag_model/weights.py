@@ -124,13 +124,9 @@ def _quiet() -> Iterator[None]:
 def load_pretrained(model_class: Any, folder: Path, dtype: torch.dtype) -> Any:
     """`from_pretrained` of diffusers or transformers, which on their own only warn of a wrong tensor."""
     with reading(folder), _quiet():
+        safely = {"use_safetensors": True, "trust_remote_code": False}
         model, report = model_class.from_pretrained(
-            folder,
-            dtype=dtype,
-            use_safetensors=True,
-            trust_remote_code=False,
-            ignore_mismatched_sizes=True,
-            output_loading_info=True,
+            folder, dtype=dtype, ignore_mismatched_sizes=True, output_loading_info=True, **safely
         )
     refuse(folder, MISSING, report["missing_keys"])
     refuse(folder, LEFT_OVER, report["unexpected_keys"])

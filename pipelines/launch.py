@@ -32,10 +32,8 @@ log = logging.getLogger("mvrag.launch")
 
 
 def database_error(cause: object, workspace: Workspace) -> MVRAGError:
-    return MVRAGError(
-        f"Dagster cannot use its database ({cause}). Check the disk space, and the storage in "
-        f"{dagster_home(workspace)}. Finished items are kept."
-    )
+    remedy = f"Check the disk space, and the storage in {dagster_home(workspace)}. Finished items are kept."
+    return MVRAGError(f"Dagster cannot use its database ({cause}). {remedy}")
 
 
 @contextmanager
@@ -71,17 +69,11 @@ def materialize(names: Sequence[str], config: Config, workspace: Workspace, job:
     """These assets and what they need or, without names, the job."""
     definition = defs.resolve_implicit_global_asset_job_def() if names else defs.resolve_job_def(job)
     settings = {"workdir": str(workspace.root), "config_file": None, **config.model_dump(mode="json")}
-    run_config = {
-        "resources": {"project": {"config": settings}},
-        "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-    }
+    quiet = {"console": {"config": {"log_level": "CRITICAL"}}}
+    run_config = {"resources": {"project": {"config": settings}}, "loggers": quiet}
     with open_instance(workspace) as instance:
-        result = definition.execute_in_process(
-            run_config,
-            instance,
-            asset_selection=list(_selection(names)) if names else None,
-            raise_on_error=False,
-        )
+        selection = list(_selection(names)) if names else None
+        result = definition.execute_in_process(run_config, instance, asset_selection=selection, raise_on_error=False)
     for check in result.get_asset_check_evaluations():
         if not check.passed and check.blocking:
             raise MVRAGError(str(check.description))
@@ -111,9 +103,8 @@ def serve(workspace: Workspace, port: int) -> None:
     try:
         reports = ThreadingHTTPServer((LOOPBACK, port + 1), handler)
     except OSError as error:
-        raise MVRAGError(
-            f"The UI needs ports {port} and {port + 1} ({error.strerror}). Give another --port."
-        ) from error
+        remedy = "Give another --port."
+        raise MVRAGError(f"The UI needs ports {port} and {port + 1} ({error.strerror}). {remedy}") from error
     threading.Thread(target=reports.serve_forever, daemon=True).start()
     home = str(dagster_home(workspace))
     os.environ.update({"MVRAG_WORKDIR": str(workspace.root), "DAGSTER_HOME": home})

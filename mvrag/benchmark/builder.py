@@ -16,7 +16,7 @@ from mvrag.sources.photos.captioning import caption_photos
 from mvrag.sources.photos.commons import commons_photos
 from mvrag.sources.photos.files import by_concept
 from mvrag.sources.photos.llm_judge import judging_model
-from mvrag.store import Item, Job, Manifest, Object, Photo, Store
+from mvrag.store import Facts, Item, Job, Manifest, Object, Photo, Store
 from mvrag_model.files import temporary_name
 
 INSTRUCTIONS = """\
@@ -101,12 +101,9 @@ class Builder:
             name = f"{folder_name(facts['concept'])}/{index:04}{Path(facts['file']).suffix}"
             (fresh / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.store.workspace.root / facts["file"], fresh / name)
-            credit = {"author": facts["author"], "licence": facts["licence"], "url": facts["url"]}
-            captioner = None if settings.backend == "none" else settings.model
-            records.append(
-                {"file_name": name, "prompt": facts["concept"], "text": facts["caption"], "captioned_by": captioner}
-                | credit
-            )
+            record: Facts = {"file_name": name, "prompt": facts["concept"], "text": facts["caption"]}
+            record["captioned_by"] = None if settings.backend == "none" else settings.model
+            records.append(record | {"author": facts["author"], "licence": facts["licence"], "url": facts["url"]})
         (fresh / "metadata.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
         fresh.replace(out)
 

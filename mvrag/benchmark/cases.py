@@ -13,23 +13,8 @@ from mvrag.config import Config
 from mvrag.config.evaluation import OOD_EVAL
 from mvrag.sources.files import list_files
 from mvrag.sources.photos.files import as_photo, by_concept
-from mvrag.store import (
-    Case,
-    Cost,
-    Item,
-    Job,
-    Manifest,
-    Needs,
-    Photo,
-    Render,
-    Size,
-    Store,
-    Summary,
-    Survey,
-    Task,
-    Work,
-    rejection,
-)
+from mvrag.store import Case, Item, Job, Manifest, Photo, Render, Store, Summary, Task, rejection
+from mvrag.store.needs import Cost, Needs, Size, Survey, Work
 
 STAGE = "benchmark"
 MAX_SCORED_PHOTOS = 8
@@ -118,7 +103,7 @@ def _given_cases(
             cases[name] = _case(concept.prompt, "unseen", concept.photos[:half] if own else concept.photos, None)
             cases[name]["true_views"] = concept.true_views
             if own and concept.photos:
-                cases[name]["pool"] = _photos(concept.photos[half:][:MAX_POOL])
+                cases[name]["pool"] = list(map(as_photo, concept.photos[half:][:MAX_POOL]))
             continue
         left_out.append(rejection(name, reason))
     if not cases:
@@ -128,10 +113,10 @@ def _given_cases(
         )
     taken = cases.keys() | {concept_key(case["caption"]) for case in cases.values()}
     known = sorted(objects.keys() - taken, key=lambda name: fraction_for(config.seed, "benchmark", name))
-    return dict(sorted(cases.items())) | {
-        name: _case(objects[name].facts["caption"], "known", [], objects[name])
-        for name in sorted(known[: settings.known_cases])
-    }, left_out
+    cases = dict(sorted(cases.items()))
+    for name in sorted(known[: settings.known_cases]):
+        cases[name] = _case(objects[name].facts["caption"], "known", [], objects[name])
+    return cases, left_out
 
 
 def _held_out_cases(
@@ -155,13 +140,8 @@ def _held_out_cases(
         # The other half stays in the corpus, to be retrieved.
         return _case(caption, split, group[: len(group) // 2], render)
 
-    return {name: case("unseen", name) for name in sorted(unseen)} | {
-        name: case("known", name) for name in sorted(known)
-    }
-
-
-def _photos(items: list[Item[Photo]]) -> list[Photo]:
-    return list(map(as_photo, items))
+    cases = {name: case("unseen", name) for name in sorted(unseen)}
+    return cases | {name: case("known", name) for name in sorted(known)}
 
 
 def _case(
@@ -170,7 +150,7 @@ def _case(
     return {
         "caption": caption,
         "split": split,
-        "photos": _photos(photos[:MAX_SCORED_PHOTOS]),
+        "photos": list(map(as_photo, photos[:MAX_SCORED_PHOTOS])),
         "pool": None,
         "true_views": render.key if render else None,
         "object_content": render.facts["content"] if render else None,
@@ -186,6 +166,6 @@ def _unrelated_photos(in_corpus: dict[str, list[Item[Photo]]], count: int) -> Ca
         others = (ring[(start + step) % len(ring)][1] for step in range(len(ring)))
         # A concept's second half is never held out.
         halves = (in_corpus[name][len(in_corpus[name]) // 2 :] for name in others if name != case)
-        return _photos(list(islice((photo for half in halves for photo in half), count)))
+        return list(islice((as_photo(photo) for half in halves for photo in half), count))
 
     return of

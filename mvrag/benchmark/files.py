@@ -96,10 +96,9 @@ def download_benchmark(store: Store, settings: DownloadSettings, dataset: str) -
 def _no_layout(what: str, names: list[str]) -> str:
     kinds = Counter(posixpath.splitext(name)[1].lower() or "no suffix" for name in names)
     found = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(5))
-    return (
-        f"{what} fits no benchmark layout. It has {f'{found}, such as {names[0]}' if names else 'no files'}. "
-        "Give a folder of photos for each prompt, photos with a metadata.jsonl, or parquet with an image column."
-    )
+    found = f"{found}, such as {names[0]}" if names else "no files"
+    remedy = "Give a folder of photos for each prompt, photos with a metadata.jsonl, or parquet with an image column."
+    return f"{what} fits no benchmark layout. It has {found}. {remedy}"
 
 
 def read_benchmark(store: Store, folder: Path, elevation: float) -> tuple[dict[str, GivenConcept], list[Item]]:
@@ -122,10 +121,10 @@ def read_benchmark(store: Store, folder: Path, elevation: float) -> tuple[dict[s
         if not concept.photos or concept.photos[-1].key != photo.key:
             concept.photos.append(photo)
     dropped = [row for row in views + rows if not row.usable]
+    if not concepts and dropped:
+        raise MVRAGError(f"{folder} has nothing usable: {dropped[0].reason}")
     if not concepts:
-        raise MVRAGError(
-            f"{folder} has nothing usable: {dropped[0].reason}" if dropped else _no_layout(str(folder), names)
-        )
+        raise MVRAGError(_no_layout(str(folder), names))
     return concepts, dropped
 
 
@@ -147,9 +146,8 @@ def _loose_photos(store: Store, folder: Path, names: list[str], rendered: list[s
             return row.with_facts({"concept": prompt, "prompt": prompt})
         # Texts that differ from photo to photo are captions, and one that they share is the prompt.
         texts, name = neighbours[within], words_of(posixpath.basename(within))
-        return row.with_facts(
-            {"concept": name, "prompt": (len(texts) > 1 and len(set(texts)) == 1 and texts[0]) or name}
-        )
+        shared = len(texts) > 1 and len(set(texts)) == 1 and texts[0]
+        return row.with_facts({"concept": name, "prompt": shared or name})
 
     return [named(row) for row in rows]
 
@@ -209,9 +207,8 @@ def _parquet_photos(path: Path) -> Iterator[tuple[int, str, str, bytes]]:
         rows = (row for batch in table.iter_batches(64) for row in batch.to_pylist())
         for index, row in enumerate(rows):
             cell = row[prompt]
-            name = words_of(
-                labels[prompt][cell] if prompt in labels and cell is not None and cell >= 0 else str(cell or "")
-            )
+            is_label = prompt in labels and cell is not None and cell >= 0
+            name = words_of(labels[prompt][cell] if is_label else str(cell or ""))
             caption = row.get(texts.get("caption") or texts.get("text"))
             for content in _contents([row[column] for column in images]):
                 yield index, name, str(caption or name), content
@@ -232,7 +229,6 @@ def _packed_photos(store: Store, folder: Path, tables: list[str]) -> list[Item[P
                 rows.append(replace(row, key="").rejected(photo["problem"]))
                 continue
             names = {"concept": photo["prompt"], "prompt": photo["prompt"], "caption": photo["caption"]}
-            rows.append(
-                replace(row, key=photo["key"]).with_facts({"file": f"store/{table.key}/{photo['name']}", **names})
-            )
+            file = f"store/{table.key}/{photo['name']}"
+            rows.append(replace(row, key=photo["key"]).with_facts({"file": file, **names}))
     return rows

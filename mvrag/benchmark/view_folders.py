@@ -115,17 +115,14 @@ def import_method(store: Store, folder: Path, benchmark: Manifest[Case], elevati
     holders = {posixpath.dirname(name) for name in pictures} - {posixpath.dirname(name) for name in sheets}
     # What lies inside a view folder, such as the cut-outs of `mvrag generate --3d`, is no further attempt.
     holders = {name for name in holders if not (name and (folder / name).parent.joinpath(CAMERAS_FILE).exists())}
-    sheets += [
-        name for name in pictures if name not in sheets and posixpath.dirname(name) not in holders and "/" not in name
-    ]
+    at_the_top = [name for name in pictures if "/" not in name and "" not in holders]
+    sheets += [name for name in at_the_top if name not in sheets]
     cases = {name: case_of(name) for name in sorted([*sheets, *holders])}
     if not any(cases.values()):
         found = f"such as {next(iter(cases)) or folder.name!r}" if cases else "since it holds no pictures"
-        raise MVRAGError(
-            f"Nothing in {folder} is named after a prompt of the benchmark, {found}. "
-            f"Give a folder of four views for each prompt, named like {benchmark.items[0].facts['caption']!r}."
-        )
+        remedy = f"Give a folder of four views for each prompt, named like {benchmark.items[0].facts['caption']!r}."
+        raise MVRAGError(f"Nothing in {folder} is named after a prompt of the benchmark, {found}. {remedy}")
     rows = import_views(store, {name: folder / name for name, case in cases.items() if case}, elevation)
-    return [row.with_facts({"case": cases[row.id]}) for row in rows] + [
-        rejection(name or ".", "Its name is no prompt of the benchmark.") for name, case in cases.items() if not case
-    ]
+    unnamed = [name or "." for name, case in cases.items() if not case]
+    left_out = [rejection(name, "Its name is no prompt of the benchmark.") for name in unnamed]
+    return [row.with_facts({"case": cases[row.id]}) for row in rows] + left_out

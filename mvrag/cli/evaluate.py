@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -55,13 +55,9 @@ def evaluate(
     """Run the evaluate job, which does not train the model again, and print the report's path."""
     from mvrag.runs.launching import launcher
 
-    flags = {
-        "profile": profile,
-        "evaluation.checkpoint": str(Path(model).resolve()) if model and Path(model).exists() else model,
-        "benchmark.folder": benchmark,
-        "evaluation.studies": studies,
-        "evaluation.views": views,
-    }
+    model = str(Path(model).resolve()) if model and Path(model).exists() else model
+    flags: dict[str, Any] = {"profile": profile, "evaluation.checkpoint": model, "benchmark.folder": benchmark}
+    flags |= {"evaluation.studies": studies, "evaluation.views": views}
     settings, workspace = given.load(flags), open_workspace(workdir, create=True)
     if not settings.evaluation.checkpoint:
         workspace.read_manifest("training_run")
@@ -89,11 +85,10 @@ def score(
     from mvrag.store.workspace import MARKER
 
     views = views.expanduser().resolve()
-    flags = {"profile": profile, "evaluation.studies": ["metrics"], "benchmark.folder": benchmark}
+    flags: dict[str, Any] = {"profile": profile, "evaluation.studies": ["metrics"], "benchmark.folder": benchmark}
     # Nothing is retrieved, so every photo can be scored against.
-    settings = given.load(
-        flags | {"benchmark.references": "corpus", "benchmark.max_cases": 10**6}, suitable_profile(views)
-    )
+    flags |= {"benchmark.references": "corpus", "benchmark.max_cases": 10**6}
+    settings = given.load(flags, suitable_profile(views))
     is_workdir = (benchmark / MARKER).exists()
     workspace = Workspace.create(benchmark if is_workdir else user_cache_path("mvrag") / "scores")
     store = Store(workspace, settings.compute)

@@ -20,14 +20,12 @@ def generate(
     photos: Photos = None,
     workdir: Annotated[Path | None, Option(metavar="DIR", help="Use this work folder's index and model.")] = None,
     model: Annotated[
-        str | None,
-        Option(metavar="ID|PATH|starter", help="[default: the work folder's, or yosepyossi/mvrag]"),
+        str | None, Option(metavar="ID|PATH|starter", help="[default: the work folder's, or yosepyossi/mvrag]")
     ] = None,
     out: Annotated[Path, Option(metavar="DIR", help="Gets a new folder for each result.")] = Path("outputs"),
     in_3d: Annotated[bool, Option("--3d", help="Also make a mesh, Gaussians, a turntable and a viewer.")] = False,
     pinned: Annotated[
-        list[Path] | None,
-        Option("--image", "--pin", metavar="FILE", help="Always use this photo. Repeatable."),
+        list[Path] | None, Option("--image", "--pin", metavar="FILE", help="Always use this photo. Repeatable.")
     ] = None,
     exclude: Annotated[list[Path] | None, Option(metavar="FILE", help="Never use this photo. Repeatable.")] = None,
     count: Count = None,
@@ -53,14 +51,8 @@ def generate(
     from mvrag.training.stages import trained_model
     from mvrag_model.sources import DEFAULT_MODEL
 
-    sampling = {
-        "steps": steps,
-        "probe_steps": probe_steps,
-        "guidance": guidance,
-        "alpha": alpha,
-        "elevation": elevation,
-    }
-    flags = {f"generation.{name}": value for name, value in sampling.items()}
+    sampling = {"steps": steps, "probe_steps": probe_steps, "guidance": guidance, "alpha": alpha}
+    flags = {f"generation.{name}": value for name, value in (sampling | {"elevation": elevation}).items()}
     config = given.load(flags | {"retrieval.references": count, "retrieval.min_coverage": min_coverage}, start={})
     if again:
         if prompts:
@@ -72,17 +64,9 @@ def generate(
         library = open_library(photos, workdir, config) if photos or workdir else None
         source = model or (workdir and trained_model(open_workspace(workdir))) or DEFAULT_MODEL
         chosen = [choose_references(prompt, library, pinned or [], exclude or []) for prompt in prompts]
+        common = {"sampling": config.generation, "azimuth": azimuth, "negative_prompt": negative_prompt, "fast": fast}
         wanted = [
-            RecordedGeneration(
-                prompt=prompt,
-                references=references,
-                seed=seed,
-                model=source,
-                sampling=config.generation,
-                azimuth=azimuth,
-                negative_prompt=negative_prompt,
-                fast=fast,
-            )
+            RecordedGeneration(prompt=prompt, references=references, seed=seed, model=source, **common)
             for prompt, references in zip(prompts, chosen, strict=True)
             for seed in seeds or [config.seed if "seed" in config.model_fields_set else secrets.randbits(31)]
         ]

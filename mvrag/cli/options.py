@@ -1,7 +1,7 @@
 """Options that several commands share, and the settings that every command takes."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -19,14 +19,10 @@ Count = Annotated[int | None, Option("--count", "-k", min=1, max=16, help="Most 
 MinCoverage = Annotated[
     float | None, Option(min=0, max=1, help="Share of the prompt, by word rarity, that a caption must contain.")
 ]
-_SETTINGS = {
-    "config": Annotated[
-        Path | None, Option(metavar="FILE", help="The settings.  [default: MVRAG_CONFIG, or ./mvrag.yaml]")
-    ],
-    "assignments": Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting, such as training.steps=100.")
-    ],
-}
+_File = Annotated[Path | None, Option(metavar="FILE", help="The settings.  [default: MVRAG_CONFIG, or ./mvrag.yaml]")]
+_Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting, such as training.steps=100.")
+]
 
 
 class Given(NamedTuple):
@@ -39,9 +35,8 @@ class Given(NamedTuple):
         """`flags` are the settings that the command's other options stand for."""
         from mvrag.config.loading import parse_assignments
 
-        return {name: value for name, value in flags.items() if value not in (None, [])} | parse_assignments(
-            self.assignments
-        )
+        chosen = {name: value for name, value in flags.items() if value not in (None, [])}
+        return chosen | parse_assignments(self.assignments)
 
     def load(self, flags: dict[str, Any] | None = None, start: str | dict[str, Any] = "demo") -> "Config":
         from mvrag.config.loading import default_config_file, load_config
@@ -65,9 +60,8 @@ def command(group: Typer, name: str | None = None) -> Callable[[Callable[..., No
                 given.load()  # No setting changes this command, but a mistake is still named.
             function(**arguments)
 
-        added = [
-            Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for key, kind in _SETTINGS.items()
-        ]
+        option = partial(Parameter, kind=Parameter.KEYWORD_ONLY, default=None)
+        added = [option("config", annotation=_File), option("assignments", annotation=_Assignments)]
         vars(call)["__signature__"] = signature(function).replace(parameters=[*parameters.values(), *added])
         group.command(name)(call)
 

@@ -21,8 +21,7 @@ def init(
     everything: Annotated[bool, Option("--all", help="Every setting, and not only the first few.")] = False,
 ) -> None:
     """Write a commented mvrag.yaml, or the file of --config, with the values of --set."""
-    from mvrag.config.loading import CONFIG_FILE, given_values
-    from mvrag.config.template import commented_config
+    from mvrag.config.loading import CONFIG_FILE, commented_config, given_values
 
     path = given.file or folder / CONFIG_FILE
     if path.exists():

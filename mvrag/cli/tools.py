@@ -41,13 +41,11 @@ def search(
     from mvrag.sources.photos.files import photo_path
 
     config = given.load({"retrieval.references": count, "retrieval.min_coverage": min_coverage}, start={})
-    library = open_library(photos, workdir, config)
-    hits = [
-        {"path": photo_path(library.retriever.root, hit), "caption": hit["caption"], "score": hit["score"]}
-        for hit in library.retriever.references(prompt)
-    ]
+    retriever = open_library(photos, workdir, config).retriever
+    root, found = retriever.root, retriever.references(prompt)
+    hits = [{"path": photo_path(root, one), "caption": one["caption"], "score": one["score"]} for one in found]
     if not hits:
-        log.info("%s", library.retriever.why_nothing(prompt))
+        log.info("%s", retriever.why_nothing(prompt))
     if as_json:
         print(json.dumps(hits, indent=2))
     else:

@@ -14,20 +14,9 @@ INCEPTION_URL = (
     "https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/weights-inception-2015-12-05-6726825d.pth"
 )
 ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
-Study = Literal[
-    "all",
-    "metrics",
-    "rerendered",
-    "imagedream",
-    "dreambooth",
-    "training",
-    "reference_count",
-    "noise",
-    "variance",
-    "alpha",
-    "clip_names",
-    "retrievers",
-]
+_Baseline = Literal["imagedream", "dreambooth"]
+_Ablation = Literal["training", "reference_count", "noise", "variance", "alpha"]
+Study = Literal["all", "metrics", "rerendered", _Baseline, _Ablation, "clip_names", "retrievers"]
 
 
 class BenchmarkSettings(Settings):

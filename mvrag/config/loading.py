@@ -1,9 +1,10 @@
-"""Builds the config from a profile, then mvrag.yaml, then overrides."""
+"""Builds the config from a profile, then mvrag.yaml, then overrides. Also writes the mvrag.yaml of `mvrag init`."""
 
 import difflib
 import json
 import os
 import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,10 @@ PROFILES = Path(__file__).parent / "profiles"
 _COPIED_SPACES = re.compile(r"(?m)(^|(?<=[:,-]))[ \xa0]+")
 Values = dict[str, Any]
 """Settings by dotted name."""
+FIRST_NEEDED = (
+    *("profile", "objects.folder", "corpus.folders", "retrieval.references", "benchmark.folder"),
+    *("training.steps", "reconstruction.faces", "evaluation.studies", "compute.workers"),
+)
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -151,3 +156,28 @@ def load_config(
         given = "" if isinstance(first["input"], dict) else f", not {first['input']!r:.60}"
         problem = first["msg"].removeprefix("Value error, ")
         raise MVRAGError(f"Setting {'.'.join(map(str, first['loc']))}: {problem}{given}.") from error
+
+
+def commented_config(given: Values, *, everything: bool) -> str:
+    """Settings with their help. Those that are not given are commented out, so that the profile stays in charge."""
+    lines = ["# Remove the `# ` before a setting to change it. Relative paths start from this file's folder."]
+    lines += [] if everything else ["# `mvrag init --all` writes every setting."]
+    active = {"profile", *given}
+
+    def describe(group: Setting, values: dict[str, Any], prefix: str) -> None:
+        indent = "  " * prefix.count(".")
+        for name, setting in group.children.items():
+            if not (everything or any(f"{one}.".startswith(f"{prefix}{name}.") for one in (*FIRST_NEEDED, *active))):
+                continue
+            lines.extend([] if indent else [""])
+            if everything or not setting.children:
+                margin = f"{indent}## "
+                lines.extend(textwrap.wrap(setting.description, 120, initial_indent=margin, subsequent_indent=margin))
+            if setting.children:
+                lines.append(f"{indent}{name}:")
+                describe(setting, values[name], f"{prefix}{name}.")
+            else:
+                lines.append(f"{indent}{'' if prefix + name in active else '# '}{name}: {json.dumps(values[name])}")
+
+    describe(settings_tree(), load_config(overrides=given).model_dump(mode="json"), "")
+    return "\n".join(lines) + "\n"

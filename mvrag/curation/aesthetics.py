@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from PIL import Image
@@ -39,12 +40,8 @@ def aesthetic_scores(views: Sequence[Image.Image]) -> RatedRender:
     texture = 1 - float(np.exp(-steps.mean() / 8)) if steps.size else 0.0
     consistency = _consistency(colours)
     score = (colour * texture) ** 0.5 * (0.5 + 0.5 * consistency)
-    return {
-        "score": round(score, 5),
-        "colour_diversity": round(colour, 5),
-        "texture_complexity": round(texture, 5),
-        "consistency": round(consistency, 5),
-    }
+    parts = {"score": score, "colour_diversity": colour, "texture_complexity": texture, "consistency": consistency}
+    return cast(RatedRender, {name: round(value, 5) for name, value in parts.items()})
 
 
 def _luma_and_chroma(image: Image.Image) -> np.ndarray:

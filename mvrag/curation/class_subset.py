@@ -62,12 +62,9 @@ def _judge_coherence(store: Store, settings: ClassFilterSettings, classes: dict[
 
     rows, least = measure(classes, rough=True), settings.min_coherence
     # Close calls are made in float32, so that no verdict depends on the machine's precision.
-    close = [
-        n for n, row in rows.items() if row.facts.get("rough") and abs(row.facts["coherence"] - least) < ROUGH_MARGIN
-    ]
-    return [
-        row.rejected(f"Coherence {row.facts['coherence']:.2f} is below {least}.")
-        if row.usable and row.facts["coherence"] < least
-        else row
-        for row in (rows | measure(close, rough=False)).values()
-    ]
+    rough = {name: row.facts["coherence"] for name, row in rows.items() if row.facts.get("rough")}
+    rows |= measure([name for name in rough if abs(rough[name] - least) < ROUGH_MARGIN], rough=False)
+    for name, row in rows.items():
+        if row.usable and row.facts["coherence"] < least:
+            rows[name] = row.rejected(f"Coherence {row.facts['coherence']:.2f} is below {least}.")
+    return list(rows.values())

@@ -51,11 +51,9 @@ def _source_corners(settings: AugmentSettings, rng: np.random.Generator) -> np.n
 
 def _warp(view: Image.Image, source_corners: np.ndarray) -> Image.Image:
     targets, sources = (_CORNERS + 0.5) * view.size, (source_corners + 0.5) * view.size
-    equations = [
-        row
-        for (x, y), (u, v) in zip(targets, sources, strict=True)
-        for row in ([x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y])
-    ]
+    equations = []
+    for (x, y), (u, v) in zip(targets, sources, strict=True):
+        equations += [[x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y]]
     homography = np.linalg.solve(equations, sources.ravel())
     return view.transform(view.size, Image.Transform.PERSPECTIVE, homography.tolist(), Image.Resampling.BILINEAR)
 
@@ -102,19 +100,12 @@ def simulate_retrievals(
 ) -> Manifest[SimulatedRetrieval]:
     kept = aesthetic_subset.items
     renders = [(item.facts["render"], seed_for(config.seed, "augment", item.id)) for item in kept]
-    variations, drawn_with = (
-        vary_renders(store, config.variations, renders) if config.variations_per_object else ([[]] * len(kept), [])
-    )
+    varied = config.variations_per_object
+    variations, drawn_with = vary_renders(store, config.variations, renders) if varied else ([[]] * len(kept), [])
     jobs = (
         Job(item.id, [render, seed, *drawn_with], (f"{store.workspace.store}/{render}", seed, files))
         for item, (render, seed), files in zip(kept, renders, variations, strict=True)
     )
-    made = store.map(
-        Task(STAGE, partial(_simulate, config.augment), config.augment.model_dump(), per_process=100), jobs
-    )
-    return Manifest(
-        [
-            item.with_facts({"caption": source.facts["caption"], "content": source.facts["content"]})
-            for item, source in zip(made, kept, strict=True)
-        ]
-    )
+    task = Task(STAGE, partial(_simulate, config.augment), config.augment.model_dump(), per_process=100)
+    made = zip(store.map(task, jobs), (item.facts for item in kept), strict=True)
+    return Manifest([row.with_facts({"caption": one["caption"], "content": one["content"]}) for row, one in made])

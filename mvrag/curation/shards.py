@@ -16,7 +16,7 @@ from mvrag.common import MVRAGError, digest, seed_for
 from mvrag.common.images import is_plain_jpeg
 from mvrag.config import Config
 from mvrag.curation.retrieval_views import REFERENCES, TARGETS, sample_megabytes
-from mvrag.sources.archives import read_span
+from mvrag.sources.files import read_span
 from mvrag.sources.photos.files import by_concept, open_photo
 from mvrag.store import Case, Cost, Facts, Item, Job, Manifest, Needs, Photo, Store, Survey, Task, Work
 from mvrag.store.records import SimulatedRetrieval
@@ -66,10 +66,9 @@ def pack_objects(
     buckets = defaultdict(list)
     for item in objects:
         buckets[seed_for(item.id) % count].append(item)
-    jobs = [
-        Job(f"shard {index}", [[item.id, item.key, item.facts["caption"]] for item in items], items)
-        for index, items in sorted(buckets.items())
-    ]
+    jobs = []
+    for index, items in sorted(buckets.items()):
+        jobs.append(Job(f"shard {index}", [[item.id, item.key, item.facts["caption"]] for item in items], items))
     front = config.base_model.front_azimuth
     rows = store.map(Task(OBJECTS, partial(_pack_objects, store.workspace.store, front), front, per_process=4), jobs)
     return Manifest(rows, {"samples": len(objects), "held_out": len(retrieval_views.items) - len(objects)})

@@ -85,11 +85,8 @@ def _random_view(folder: Path, seed: int) -> Image.Image:
 
 
 def variation_needs(settings: VariationSettings, objects: int) -> Needs:
-    cost, batch = (
-        Cost(disk=0.03, serial=0.7).times(settings.per_object),
-        math.ceil(_Vary.chunk_size / settings.per_object),
-    )
-    yield Work(_Vary.stage, objects, cost, "object", batch)
+    cost = Cost(disk=0.03, serial=0.7).times(settings.per_object)
+    yield Work(_Vary.stage, objects, cost, "object", batch=math.ceil(_Vary.chunk_size / settings.per_object))
     yield from (Model("variations.model", settings.model), Model("variations.adapter", settings.adapter))
 
 

@@ -9,8 +9,8 @@ from mvrag.benchmark.view_folders import folder_name, require_empty
 from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import load_image
 from mvrag.config import Config
-from mvrag.evaluation.methods.comparison import Comparison
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
+from mvrag.evaluation.methods.stage import Comparison
 from mvrag.evaluation.report.tables import Table, Tables
 from mvrag.evaluation.scoring.reconstructions import reconstruct_rows
 from mvrag.evaluation.scoring.stage import score_generations

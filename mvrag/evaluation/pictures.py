@@ -108,10 +108,8 @@ def cut_out(store: Store, settings: SegmentationSettings, photos: Sequence[tuple
     items = store.map(Task("photo_cutouts", compute, segmentation_key(settings)), jobs)
     if failed := next((item for item in items if item.state == "failed"), None):
         raise MVRAGError(f"{failed.reason} Or score against whole photos: evaluation.segment_photos=false.")
-    return [
-        _stored(store, item.key)[CUTOUT] if item.usable else photo
-        for item, (photo, _) in zip(items, photos, strict=True)
-    ]
+    pairs = zip(items, photos, strict=True)
+    return [_stored(store, item.key)[CUTOUT] if item.usable else photo for item, (photo, _) in pairs]
 
 
 class Truth(NamedTuple):
@@ -123,13 +121,11 @@ def ground_truth(store: Store, config: Config, cases: Sequence[Item[Case]]) -> d
     photos = [(photo, case.facts["caption"]) for case in cases for photo in photos_of(store, case.facts["photos"])]
     cut = config.evaluation.segment_photos and photos
     pictures = iter(cut_out(store, config.evaluation.segmentation, photos) if cut else [photo for photo, _ in photos])
-    return {
-        case.id: Truth(
-            [next(pictures) for _ in case.facts["photos"]],
-            views_of(store, case.facts["true_views"]) if case.facts["true_views"] else [],
-        )
-        for case in cases
-    }
+    truths = {}
+    for case in cases:
+        views = views_of(store, case.facts["true_views"]) if case.facts["true_views"] else []
+        truths[case.id] = Truth([next(pictures) for _ in case.facts["photos"]], views)
+    return truths
 
 
 # ImageDream was trained on renders, where the object is centred and clear of the frame.

@@ -7,6 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -72,9 +73,8 @@ def produce(
     if first.fast:
         pipeline.use_fast_preset()
     if pipeline.config.toy:
-        log.warning(
-            "This is a toy-sized model that knows only the demo's world. For real objects: --model yosepyossi/mvrag"
-        )
+        remedy = "For real objects: --model yosepyossi/mvrag"
+        log.warning("This is a toy-sized model that knows only the demo's world. %s", remedy)
     shapeless = 0
     for start in range(0, len(wanted), batch_size):
         # Copies, so that the decoded references go with their batch.
@@ -104,15 +104,12 @@ def _describe(generation: RecordedGeneration, folder: Path, used: Facts) -> None
     contact_sheet(rows, max(128, views[0].width)).save(folder / "contact_sheet.png")
     model, local = generation.model, Path(generation.model).expanduser()
     record = generation.model_dump(mode="json") | used
-    record |= {
-        "model": str(local.resolve()) if model != "starter" and local.exists() else model,
-        "references": [
-            {"file": photo_path(Path(), photo), "caption": photo["caption"], "score": photo["score"]}
-            for photo in generation.references
-        ],
-        "cameras": json.loads((folder / CAMERAS_FILE).read_bytes())["views"],
-        "mvrag_version": VERSION,
-    }
+    record["model"] = str(local.resolve()) if model != "starter" and local.exists() else model
+    record["references"] = [
+        {"file": photo_path(Path(), photo), "caption": photo["caption"], "score": photo["score"]}
+        for photo in generation.references
+    ]
+    record |= {"cameras": json.loads((folder / CAMERAS_FILE).read_bytes())["views"], "mvrag_version": VERSION}
     (folder / RECORD).write_text(json.dumps(record, indent=2))
 
 
@@ -120,11 +117,9 @@ def _move_to_new_folder(made: Path, out: Path, generation: Generation) -> Path:
     slug = "-".join(re.findall(r"[^\W_]+", fold(generation.prompt)))[:50].strip("-") or "result"
     for number in itertools.count(1):
         folder = out / f"{slug}-seed{generation.seed}{f'-{number}' if number > 1 else ''}"
-        try:
+        with suppress(FileExistsError):
             folder.mkdir()
-        except FileExistsError:
-            continue
-        break
+            break
     for file in made.iterdir():
         shutil.move(file, folder)
     return folder

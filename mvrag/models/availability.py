@@ -66,10 +66,8 @@ class Availability:
 
     def weights_file(self, source: str) -> Path:
         if source.startswith(("http://", "https://")):
-            return (
-                self.store.folder(self.store.one(NetworkTask("metric_weights", self._download), source, source))
-                / WEIGHTS
-            )
+            item = self.store.one(NetworkTask("metric_weights", self._download), source, source)
+            return self.store.folder(item) / WEIGHTS
         if not (path := Path(source).expanduser().resolve()).is_file():
             raise MVRAGError(f"{source} is not a file. Give the path or the address of the weights.")
         return path

@@ -69,7 +69,7 @@ class Encoder:
 
     @cached_property
     def _parts(self) -> tuple[Any, ...]:
-        from mvrag_model.cpu import tune_for_cpu
+        from mvrag_model.devices import tune_for_cpu
 
         model, *preparation = self._load()
         return tune_for_cpu(model).eval().to(self._device), *preparation
@@ -77,7 +77,7 @@ class Encoder:
     def _embed(self, inputs: Sequence[Any], encode: Callable[[list[Any]], Any]) -> np.ndarray:
         import torch
 
-        from mvrag_model.cpu import CPU_BATCH_SIZE
+        from mvrag_model.devices import CPU_BATCH_SIZE
 
         if not inputs:
             return np.empty((0, 0), np.float32)
@@ -222,11 +222,9 @@ class InstanceRetrieval(Encoder):
         width, _, patch, _ = weights.shape("backbone.conv1.weight")
         grid = round((weights.shape("backbone.positional_embedding")[0] - 1) ** 0.5)
         outputs, features = weights.shape("fc1.weight")
-        layers = weights.count("backbone.transformer.resblocks.")
+        layers, heads = weights.count("backbone.transformer.resblocks."), width // IR_HEAD_WIDTH
         with init_empty_weights():
-            backbone = VisionTransformer(
-                grid * patch, patch, width, layers, width // IR_HEAD_WIDTH, mlp_ratio=4, output_dim=features
-            )
+            backbone = VisionTransformer(grid * patch, patch, width, layers, heads, mlp_ratio=4, output_dim=features)
             visual = torch.nn.Sequential()
             visual.backbone, visual.fc1 = backbone, torch.nn.Linear(features, outputs)
         backbone.conv1.stride = (IR_STRIDE, IR_STRIDE)

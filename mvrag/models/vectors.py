@@ -48,6 +48,5 @@ class Embed(ChunkTask):
 def read_vectors(slots: Sequence[Slot]) -> np.ndarray:
     """[slots, width]"""
     runs = groupby(slots, key=lambda slot: slot.folder)
-    return np.concatenate(
-        [np.load(folder / VECTORS, mmap_mode="r")[[slot.row for slot in run]] for folder, run in runs]
-    )
+    parts = [np.load(folder / VECTORS, mmap_mode="r")[[slot.row for slot in run]] for folder, run in runs]
+    return np.concatenate(parts)

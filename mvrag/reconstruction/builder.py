@@ -59,10 +59,9 @@ class AssetBuilder:
         # Every method works in a world that is turned to put the most frontal view at azimuth 0°.
         first = round((front - cameras[0].azimuth) / 90) % VIEW_COUNT
         start = cameras[first].azimuth
-        views = [
-            View(to_array(cutouts[index % VIEW_COUNT]), replace(cameras[index % VIEW_COUNT], azimuth=azimuth))
-            for index, azimuth in enumerate(orthogonal_azimuths(0), first)
-        ]
+        order = [index % VIEW_COUNT for index in range(first, first + VIEW_COUNT)]
+        turned_views = zip(order, orthogonal_azimuths(0), strict=True)
+        views = [View(to_array(cutouts[at]), replace(cameras[at], azimuth=azimuth)) for at, azimuth in turned_views]
         try:
             surface, paint, gaussians = _solve(reconstructor, views)
         except Rejected as error:
@@ -120,9 +119,8 @@ def _solve(reconstructor: Reconstructor, views: Sequence[View]) -> tuple[Surface
         surface, scattered = surfaces_of_mesh(shape, resolution)
         paint = Painter(scattered, views)
     else:
-        raise MVRAGError(
-            f"{reconstructor.settings.method} gave a {type(shape).__name__}. Return a Trimesh or Gaussians."
-        )
+        remedy = "Return a Trimesh or Gaussians."
+        raise MVRAGError(f"{reconstructor.settings.method} gave a {type(shape).__name__}. {remedy}")
     return surface, paint, gaussians_of(paint.surface, paint(paint.surface.points, paint.surface.normals))
 
 
@@ -140,9 +138,8 @@ def check_cameras(cameras: Sequence[Camera], folder: Path) -> None:
         raise Rejected(f"{folder} does not start with four views 90° apart. Use `mvrag render` or `mvrag generate`.")
     for camera in cameras:
         if not (0 < camera.fov <= 80 and 0 < camera.distance < np.inf and abs(camera.elevation) <= 75):
-            raise Rejected(
-                f"{folder} has {camera}. Use a fov up to 80°, a positive distance and an elevation within ±75°."
-            )
+            remedy = "Use a fov up to 80°, a positive distance and an elevation within ±75°."
+            raise Rejected(f"{folder} has {camera}. {remedy}")
 
 
 def read_pictures(folder: Path) -> list[Image.Image]:

@@ -53,11 +53,7 @@ def gaussians_of(surface: Surface, colours: np.ndarray) -> Gaussians:
     # A disc is the same from both sides, and the upper side avoids the pole of the formula below.
     x, y, z = (surface.normals * np.where(surface.normals[:, 2:] < 0, -1, 1)).T
     rotations = np.stack([1 + z, -y, x, np.zeros_like(z)], axis=1)
-    count = len(colours)
-    return Gaussians(
-        positions=surface.points - INSET * surface.spacing * surface.normals,
-        opacities=np.full(count, 0.95),
-        scales=np.tile(surface.spacing * np.array([0.55, 0.55, 0.05]), (count, 1)),
-        rotations=rotations / np.linalg.norm(rotations, axis=1, keepdims=True),
-        colours=colours,
-    )
+    positions = surface.points - INSET * surface.spacing * surface.normals
+    scales = np.tile(surface.spacing * np.array([0.55, 0.55, 0.05]), (len(colours), 1))
+    rotations = rotations / np.linalg.norm(rotations, axis=1, keepdims=True)
+    return Gaussians(positions, np.full(len(colours), 0.95), scales, rotations, colours)

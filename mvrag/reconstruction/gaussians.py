@@ -41,24 +41,16 @@ class Gaussians:
 
     def moved(self, turn: Rotation, shift: np.ndarray, scale: float = 1.0) -> "Gaussians":
         """Turned and scaled about the origin, then shifted."""
-        return replace(
-            self,
-            positions=scale * turn.apply(self.positions) + shift,
-            scales=scale * self.scales,
-            rotations=(turn * self.orientations).as_quat(scalar_first=True),
-        )
+        positions = scale * turn.apply(self.positions) + shift
+        rotations = (turn * self.orientations).as_quat(scalar_first=True)
+        return replace(self, positions=positions, scales=scale * self.scales, rotations=rotations)
 
 
 def write_ply(gaussians: Gaussians, path: Path) -> None:
     gaussians = gaussians.visible()
     # Clipped, so that a solid or flat Gaussian is still a finite number.
-    columns = [
-        gaussians.positions,
-        (gaussians.colours - 0.5) / SH_CONSTANT,
-        logit(gaussians.opacities.clip(max=1 - 1e-6)),
-        np.log(gaussians.scales.clip(min=1e-9)),
-        gaussians.rotations,
-    ]
+    opacities, scales = logit(gaussians.opacities.clip(max=1 - 1e-6)), np.log(gaussians.scales.clip(min=1e-9))
+    columns = [gaussians.positions, (gaussians.colours - 0.5) / SH_CONSTANT, opacities, scales, gaussians.rotations]
     properties = "".join(f"property float {name}\n" for names in PLY_FIELDS.values() for name in names)
     header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(gaussians)}\n{properties}end_header\n"
     path.write_bytes(header.encode() + np.column_stack(columns).astype("<f4").tobytes())

@@ -33,16 +33,11 @@ class TexturedMesh:
         material = trimesh.visual.material.PBRMaterial(
             name="surface", baseColorTexture=self.texture, metallicFactor=0.0, roughnessFactor=1.0
         )
-        mesh = trimesh.Trimesh(
-            turn.apply(self.vertices) + shift,
-            self.faces,
-            vertex_normals=turn.apply(self.normals),
-            visual=trimesh.visual.TextureVisuals(self.uv, material),
-            process=False,
-        )
-        return trimesh.Scene({"object": mesh}).export(
-            file_type="glb", include_normals=True, tree_postprocessor=mark_unlit if unlit else None
-        )
+        vertices, normals = turn.apply(self.vertices) + shift, turn.apply(self.normals)
+        visual = trimesh.visual.TextureVisuals(self.uv, material)
+        mesh = trimesh.Trimesh(vertices, self.faces, vertex_normals=normals, visual=visual, process=False)
+        finish = mark_unlit if unlit else None
+        return trimesh.Scene({"object": mesh}).export(file_type="glb", include_normals=True, tree_postprocessor=finish)
 
 
 def mark_unlit(gltf: dict[str, Any]) -> None:

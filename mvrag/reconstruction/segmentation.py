@@ -30,10 +30,8 @@ class Segmenter:
             processor = AutoProcessor.from_pretrained(source, trust_remote_code=False)
             model = model_class.from_pretrained(source, use_safetensors=True, trust_remote_code=False)
         except (OSError, ValueError) as error:
-            raise Failed(
-                f"Cannot load the {setting} {source!r} ({type(error).__name__}). "
-                f"Check the connection, or set `{setting}` to a folder that holds the model."
-            ) from error
+            remedy = f"Check the connection, or set `{setting}` to a folder that holds the model."
+            raise Failed(f"Cannot load the {setting} {source!r} ({type(error).__name__}). {remedy}") from error
         return processor, model.to(self.device)
 
     @torch.inference_mode()
@@ -42,19 +40,12 @@ class Segmenter:
         processor, model = self.detector
         # A period ends a phrase for Grounding DINO, so "St. Bernard" would be two objects.
         phrase = " ".join(subject.lower().replace(".", " ").split()) + "."
-        inputs = processor(
-            images=photo,
-            text=phrase,
-            truncation=True,
-            max_length=model.config.max_text_len,
-            return_tensors="pt",
-        ).to(self.device)
-        found = processor.post_process_grounded_object_detection(
-            model(**inputs),
-            inputs.input_ids,
-            threshold=self.settings.threshold,
-            target_sizes=[photo.size[::-1]],
-        )[0]
+        limit = model.config.max_text_len
+        inputs = processor(images=photo, text=phrase, truncation=True, max_length=limit, return_tensors="pt")
+        inputs = inputs.to(self.device)
+        [found] = processor.post_process_grounded_object_detection(
+            model(**inputs), inputs.input_ids, threshold=self.settings.threshold, target_sizes=[photo.size[::-1]]
+        )
         if not len(found["scores"]):
             raise Rejected(f"No {subject!r} was found in the photo. Lower `threshold`, or use another photo.")
         box = found["boxes"][found["scores"].argmax()]

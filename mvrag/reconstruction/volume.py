@@ -48,9 +48,8 @@ class Grid:
         if values.max() <= 0:
             raise Rejected(NO_SOLID)
         # A value of exactly zero would put several vertices on one spot.
-        values = np.pad(
-            np.where(abs(values) < 1e-3 * self.step, -1e-3 * self.step, values), 1, constant_values=-self.step
-        )
+        values = np.where(abs(values) < 1e-3 * self.step, -1e-3 * self.step, values)
+        values = np.pad(values, 1, constant_values=-self.step)
         vertices, faces, *_ = marching_cubes(values, 0, gradient_direction="ascent")
         slopes = np.gradient(ndimage.gaussian_filter(values, 0.7))
         normals = -np.stack([ndimage.map_coordinates(slope, vertices.T, order=1) for slope in slopes], axis=1)

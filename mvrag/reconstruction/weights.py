@@ -22,6 +22,5 @@ def find_weights(source: str) -> Path:
     for file in (path, path / WEIGHTS_FILE, path / "model.safetensors"):
         if file.is_file():
             return file
-    raise MVRAGError(
-        f"{path} holds neither {WEIGHTS_FILE} nor model.safetensors. Set reconstruction.lgm to LGM's weights file."
-    )
+    remedy = "Set reconstruction.lgm to LGM's weights file."
+    raise MVRAGError(f"{path} holds neither {WEIGHTS_FILE} nor model.safetensors. {remedy}")

@@ -110,10 +110,8 @@ class ChatModel:
         return message
 
     def _status_error(self, error: "openai.APIStatusError") -> MVRAGError:
-        if error.status_code in (401, 403):
-            return MVRAGError(
-                f"The LLM endpoint refused the key (status {error.status_code}). Check {self.key_variable}."
-            )
+        if (status := error.status_code) in (401, 403):
+            return MVRAGError(f"The LLM endpoint refused the key (status {status}). Check {self.key_variable}.")
         if error.status_code == 404:
             return MVRAGError(f"The LLM endpoint has no model {self.name!r}. Check {self.setting} and the address.")
         if error.status_code == 402 or "insufficient_quota" in (error.code, error.type):

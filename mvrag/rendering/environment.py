@@ -38,13 +38,9 @@ def worker_python() -> Path:
     with FileLock(folder.with_suffix(".lock")):
         if not (installed.exists() and python.exists()):
             logging.getLogger(__name__).info("Installing Blender in %s (about 500 MB, once)", folder)
-            result = subprocess.run(
-                [find_uv_bin(), "sync", "--quiet", "--compile-bytecode", "--active", "--script", worker_script()],
-                env={**os.environ, "VIRTUAL_ENV": str(folder)},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-            )
+            options = ["--quiet", "--compile-bytecode", "--active", "--script", str(worker_script())]
+            command, env = [find_uv_bin(), "sync", *options], {**os.environ, "VIRTUAL_ENV": str(folder)}
+            result = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
             if result.returncode:
                 cause = " ".join(result.stderr.split())[-400:]
                 raise MVRAGError(f"Cannot install Blender ({cause}). Check the network and free disk space.")
@@ -66,8 +62,6 @@ def take_gpu_slot() -> BaseFileLock | None:
 def start_error(last_words: str) -> MVRAGError:
     if missing := re.search(r"(lib[\w+.-]+): cannot open shared object file", last_words):
         # The loader stops at the first, and a machine without one usually lacks most.
-        return MVRAGError(
-            f"Blender needs the system library {missing[1]}. On Debian or Ubuntu, run: "
-            f"sudo apt-get install -y {SYSTEM_PACKAGES}"
-        )
+        remedy = f"On Debian or Ubuntu, run: sudo apt-get install -y {SYSTEM_PACKAGES}"
+        return MVRAGError(f"Blender needs the system library {missing[1]}. {remedy}")
     return MVRAGError(f"Blender cannot start ({last_words}). Delete {environment_folder()} to reinstall it.")

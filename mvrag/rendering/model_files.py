@@ -69,9 +69,8 @@ def check_model(path: Path, root: Path, settings: RenderSettings) -> None:
         if not is_file(file):
             raise Rejected(f"{path.name} needs {file.name!r}, which is missing. Put it where the model expects it.")
         if not is_inside(file, root):
-            raise Rejected(
-                f"{path.name} refers to {file.name!r}, outside its source folder. Move it inside, or embed it."
-            )
+            remedy = "Move it inside, or embed it."
+            raise Rejected(f"{path.name} refers to {file.name!r}, outside its source folder. {remedy}")
     check_size(path, list(filter(is_file, side_files(path))), settings)
 
 

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any, Self
 
 from mvrag.common import Failed, Rejected
@@ -31,22 +32,12 @@ class BlenderProcess:
         self.log = Path(self.scratch.name, "log.txt")
         self.gpu_slot = take_gpu_slot()
         arguments = [self.scratch.name, str(threads), *([] if self.gpu_slot else ["--cpu"])]
+        # -E and -s keep the caller's packages, built for another Python, out of it.
+        command = [str(python), "-EsB", "-Xutf8", str(worker_script()), *arguments]
+        env = {**os.environ, "TMPDIR": self.scratch.name, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
         with self.log.open("wb") as log:
-            self.popen = subprocess.Popen(
-                # -E and -s keep the caller's packages, built for another Python, out of it.
-                [python, "-EsB", "-Xutf8", worker_script(), *arguments],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env={
-                    **os.environ,
-                    "TMPDIR": self.scratch.name,
-                    "OPENBLAS_NUM_THREADS": "1",
-                    "OMP_NUM_THREADS": "1",
-                },
-                # Ctrl-C is for the caller to handle.
-                start_new_session=True,
-            )
+            # In a session of its own, since Ctrl-C is for the caller to handle.
+            self.popen = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log, env=env, start_new_session=True)
 
     def send(self, request: dict[str, Any]) -> None:
         assert self.popen.stdin
@@ -133,21 +124,12 @@ class BlenderWorker:
         root = root or path.parent
         check_model(path, root, settings)
         out_dir.mkdir(parents=True, exist_ok=True)
-        views = [
-            {
-                "file": str(view_path(out_dir, index).absolute()),
-                "camera_to_world": camera.camera_to_world.tolist(),
-                "fov": camera.fov,
-            }
-            for index, camera in enumerate(cameras)
-        ]
-        request = {
-            **settings.model_dump(),
-            "path": str(path.absolute()),
-            "root": str(root.resolve()),
-            "radius": OBJECT_RADIUS if normalise else None,
-            "views": views,
-        }
+        views = []
+        for index, camera in enumerate(cameras):
+            file = str(view_path(out_dir, index).absolute())
+            views.append({"file": file, "camera_to_world": camera.camera_to_world.tolist(), "fov": camera.fov})
+        request = {**settings.model_dump(), "path": str(path.absolute()), "root": str(root.resolve())}
+        request |= {"radius": OBJECT_RADIUS if normalise else None, "views": views}
         reply = self.ask(request, path.name, settings.timeout)
         if "rejected" in reply:
             raise (OverLimit if reply["over_limit"] else Rejected)(f"{path.name} {reply['rejected']}")

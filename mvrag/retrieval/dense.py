@@ -81,9 +81,8 @@ class Dense(Retriever):
     def index(self, store: Store, photos: Sequence[Photo]) -> Item[Index]:
         if not photos:
             raise MVRAGError("The corpus has no photos to index. Add some, or set retrieval.method to bm25.")
-        jobs = (
-            Job(one["caption"], one["key"], one) if self.reads_pixels else Job(*[one["caption"]] * 3) for one in photos
-        )
+        by_caption = (Job(one["caption"], one["caption"], one["caption"]) for one in photos)
+        jobs = (Job(one["caption"], one["key"], one) for one in photos) if self.reads_pixels else by_caption
         self._slots = map_in_chunks(store, _EmbedCorpus(self.encoder, self.space(), self.root), jobs)
         return super().index(store, photos)
 

@@ -9,11 +9,8 @@ from mvrag.store import Choice, Manifest, Needs, Photo, Store, Survey, Work, Wor
 from mvrag.store.parts import Parts
 from mvrag.store.records import Index
 
-RETRIEVERS = Parts[Retriever](
-    "retrieval.method",
-    {"clip_image": ClipOnPhotos, "clip_text": ClipOnCaptions, "siglip": SiglipOnPhotos, "bm25": BM25},
-    Retriever,
-)
+_OURS = {"clip_image": ClipOnPhotos, "clip_text": ClipOnCaptions, "siglip": SiglipOnPhotos, "bm25": BM25}
+RETRIEVERS = Parts[Retriever]("retrieval.method", _OURS, Retriever)
 
 
 def retriever_for(settings: RetrievalSettings, workspace: Workspace) -> Retriever:

@@ -64,10 +64,8 @@ def forecast(config: Config, step: Step, works: list[Work], earlier: list[Line],
     last = {line.asset: line for line in earlier if line.asset in step.reads}
     ahead = [line for line in last.values() if line.due and works[0].unit != "model"]
     for work, due in zip(works, _lacking(config, step, works, survey, bool(ahead)), strict=True):
-        passed_on = max(
-            (line.due if line.work.unit == work.unit is not None else work.total for line in ahead), default=0
-        )
-        yield Line(step.name, work, min(work.total, due + passed_on))
+        passed_on = (line.due if line.work.unit == work.unit is not None else work.total for line in ahead)
+        yield Line(step.name, work, min(work.total, due + max(passed_on, default=0)))
 
 
 def _lacking(config: Config, step: Step, works: list[Work], survey: Survey, waits: bool) -> list[int]:
@@ -116,19 +114,12 @@ def describe(config: Config, steps: Mapping[str, Step], workdir: Path | None) ->
     yield _row("total", "with the models", "", *_shown(config, total))
     yield f"\n{root} has {_size(free)} free{', which is too little' if total.disk > free else ''}."
     yield f"Times are rough. They assume a link of {LINK_MEGABYTES_PER_SECOND} MB/s, and a GPU for full-sized models."
-    sections = {
-        "Parts": [f"{choice.setting}: {choice.part}" for choice in of_kind(Choice, *by_asset.values())],
-        "Models and programs": [
-            f"{name}: {f'about {_size(size)} to download' if size else 'on this machine'}"
-            for name, size in downloads.items()
-        ],
-        "Credentials": [
-            f"{one.name}, for {one.purpose}: {'set' if one.present else f'MISSING. {one.remedy}'}"
-            for one in of_kind(Credential, *by_asset.values())
-        ],
+    yield _section("Parts", [f"{choice.setting}: {choice.part}" for choice in of_kind(Choice, *by_asset.values())])
+    states = {
+        name: f"about {_size(size)} to download" if size else "on this machine" for name, size in downloads.items()
     }
-    for title, entries in sections.items():
-        yield "\n  ".join([f"\n{title}:{'' if entries else ' none'}", *dict.fromkeys(entries)])
+    yield _section("Models and programs", [f"{name}: {state}" for name, state in states.items()])
+    yield _section("Credentials", list(map(_credential, of_kind(Credential, *by_asset.values()))))
 
 
 def _shown(config: Config, cost: Cost) -> tuple[str, str, str]:
@@ -136,6 +127,14 @@ def _shown(config: Config, cost: Cost) -> tuple[str, str, str]:
     seconds = waiting + cost.cpu / (config.compute.workers or core_count()) + cost.serial
     short = f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
     return _size(cost.download), _size(cost.disk), f"{seconds / 3600:,.1f} h" if seconds >= 5400 else short
+
+
+def _section(title: str, entries: list[str]) -> str:
+    return "\n  ".join([f"\n{title}:{'' if entries else ' none'}", *dict.fromkeys(entries)])
+
+
+def _credential(one: Credential) -> str:
+    return f"{one.name}, for {one.purpose}: {'set' if one.present else f'MISSING. {one.remedy}'}"
 
 
 def _row(asset: str, what: str, *costs: str) -> str:

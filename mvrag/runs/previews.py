@@ -1,6 +1,6 @@
 """A small picture of what an asset holds."""
 
-from pathlib import Path
+from functools import partial
 
 from PIL import Image
 
@@ -15,12 +15,11 @@ ROWS, COLUMNS = 4, 8
 def stored_pictures(workspace: Workspace, manifest: Manifest, pattern: str, key_fact: str = "") -> Image.Image | None:
     """A row for each of the first items. `key_fact` names a fact that holds the key of another item to show."""
     folders = [workspace.folder(item.facts[key_fact] if key_fact else item.key) for item in manifest.items[:ROWS]]
-    rows = [[read_rgba(path) for path in _matching(folder, pattern)] for folder in folders]
+    rows = [[read_rgba(path) for path in sorted(folder.glob(pattern))[:COLUMNS]] for folder in folders]
     return contact_sheet(rows, CELL) if any(rows) else None
 
 
-def _matching(folder: Path, pattern: str) -> list[Path]:
-    return sorted(folder.glob(pattern))[:COLUMNS]
+views = partial(stored_pictures, pattern="view_*.png")
 
 
 def photos(workspace: Workspace, manifest: Manifest[Photo]) -> Image.Image | None:

@@ -101,10 +101,8 @@ class _Reader:
         return _Columns(plain.index(file), plain.index((known or others)[0]), credit)
 
     def no_columns(self, found: Iterable[str]) -> MVRAGError:
-        listed = ", ".join(found)[:200]
-        return MVRAGError(
-            f"{self.path} has no file and caption columns (found: {listed}). Name them file_name and text."
-        )
+        problem = f"{self.path} has no file and caption columns (found: {', '.join(found)[:200]})."
+        return MVRAGError(f"{problem} Name them file_name and text.")
 
     def from_delimited(self, text: str) -> Iterable[CaptionRow]:
         def reader(delimiter: str) -> Any:
@@ -129,10 +127,8 @@ class _Reader:
 
     def _without_header(self, rows: list[list[str]], files: list[int]) -> _Columns:
         if all(len(_filled(row)) > 2 for row in rows if _filled(row)):
-            raise MVRAGError(
-                f"{self.path} has more than two columns and no header. "
-                "Add a first line that names them, with file_name and text among the names."
-            )
+            remedy = "Add a first line that names them, with file_name and text among the names."
+            raise MVRAGError(f"{self.path} has more than two columns and no header. {remedy}")
         # A caption such as "mug" also fits mug.jpg.
         file = min(files, key=lambda at: "." not in rows[0][at])
         return _Columns(file, next(at for at in _filled(rows[0]) if at != file), {})
@@ -145,9 +141,8 @@ class _Reader:
                 raise MVRAGError(f"{self.path}: the caption of {row[file]} swallows the next rows. Close its quote.")
             overflow = [cell for cell in row[width:] if cell.strip()]
             if overflow and caption != width - 1:
-                raise MVRAGError(
-                    f"{self.path}, line {reader.line_num}, has too many cells. Quote text that holds {mark!r}."
-                )
+                remedy = f"Quote text that holds {mark!r}."
+                raise MVRAGError(f"{self.path}, line {reader.line_num}, has too many cells. {remedy}")
             # Typed by hand, the last column often holds an unquoted separator.
             row[caption] = f"{mark} ".join([row[caption], *overflow])
             yield from columns.entries(row)
@@ -160,10 +155,8 @@ class _Reader:
             photos = coco_photos(self.path, whole)
             return self.from_records({"file": file} | photo for file, photo in photos.items())
         if isinstance(whole, dict) and not self.columns(list(whole)):
-            return self.from_records(
-                {"file": file} | (value if isinstance(value, dict) else {"text": value})
-                for file, value in whole.items()
-            )
+            records = {file: value if isinstance(value, dict) else {"text": value} for file, value in whole.items()}
+            return self.from_records({"file": file} | record for file, record in records.items())
         return self.from_records(values)
 
     def from_records(self, records: Iterable[Any]) -> Iterator[CaptionRow]:
@@ -185,14 +178,10 @@ def coco_photos(path: Path, whole: Any) -> dict[str, dict[str, Any]]:
     """The `captions`, `licence` and `url` of each file that a COCO caption file names."""
     try:
         licences = {licence["id"]: licence["name"] for licence in whole.get("licenses") or []}
-        photos = {
-            image["id"]: {
-                "captions": [],
-                "licence": licences.get(image.get("license"), ""),
-                "url": image.get("flickr_url") or image.get("coco_url") or "",
-            }
-            for image in whole["images"]
-        }
+        photos: dict[Any, dict[str, Any]] = {}
+        for image in whole["images"]:
+            url = image.get("flickr_url") or image.get("coco_url") or ""
+            photos[image["id"]] = {"captions": [], "licence": licences.get(image.get("license"), ""), "url": url}
         for note in whole["annotations"]:
             if note["image_id"] in photos:
                 photos[note["image_id"]]["captions"].append(note.get("caption"))

@@ -14,8 +14,7 @@ from mvrag.sources.caption_tables import CAPTION_COLUMNS, SPREADSHEETS, CaptionR
 from mvrag.store.records import Credited
 
 _TABLE = re.compile(
-    r"(?:^|/)(?:metadata|captions?)(?:[ _-][^/]*)?\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx?|ods|numbers)$",
-    re.I,
+    r"(?:^|/)(?:metadata|captions?)(?:[ _-][^/]*)?\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx?|ods|numbers)$", re.I
 )
 _CAMERA_NAME = re.compile(r"(img|dsc[fn]?|pxl|image|photo|picture|view|scene|model|untitled)?[\W\d_]*", re.I)
 _COPY_NUMBER = re.compile(r"[ _-]+(\(\d+\)|0\d+|\d)$")
@@ -40,12 +39,7 @@ class _Finder:
         for name in sorted(self.names):
             whole = _comparable(name)
             base = posixpath.basename(whole)
-            for spelling in {
-                f"/{whole}",
-                f"/{posixpath.splitext(whole)[0]}",
-                base,
-                posixpath.splitext(base)[0],
-            }:
+            for spelling in {f"/{whole}", f"/{posixpath.splitext(whole)[0]}", base, posixpath.splitext(base)[0]}:
                 spellings[spelling].append(name)
         return spellings
 
@@ -93,10 +87,8 @@ def _matched(folder: Path, table: str, finder: _Finder, columns: Sequence[str]) 
     for entry in entries:
         matches = finder.matches(within, entry.file)
         if len({posixpath.dirname(match) for match in matches}) > 1:
-            raise MVRAGError(
-                f"{path} names {entry.file!r}, which fits both {matches[0]} and {matches[-1]}. "
-                "Write it with its folder."
-            )
+            remedy = "Write it with its folder."
+            raise MVRAGError(f"{path} names {entry.file!r}, which fits both {matches[0]} and {matches[-1]}. {remedy}")
         yield from ((match, entry) for match in matches)
         if not matches:
             unmatched.append(entry.file)

@@ -8,7 +8,7 @@ from mvrag.common import MVRAGError, file_digest
 from mvrag.demo.concepts import Concept, concept, write_object
 from mvrag.demo.photos import take_photos
 from mvrag.rendering.stage import BlenderTask, blender_program
-from mvrag.sources.source import Source
+from mvrag.sources.source import Source, stored_object
 from mvrag.store import Cost, Facts, Item, Job, Manifest, Needs, Object, Photo, Size, Store, Survey, Task, Work
 from mvrag.store.manifest import Record
 
@@ -40,11 +40,9 @@ class _World(Source[Record]):
     def manifest(self, store: Store, asset: str) -> Manifest[Record]:
         # Forgetting an option must not retrain a user's work folder on toys.
         if (source := store.workspace.summary(asset).get("source", SOURCE)) != SOURCE:
-            raise MVRAGError(
-                f"This work folder has its {asset} from {source}, and the settings name none. Give --objects and "
-                "--photos again, or put them in mvrag.yaml, which the UI reads too. "
-                "For the demo, use another work folder."
-            )
+            remedy = "Give --objects and --photos again, or put them in mvrag.yaml, which the UI reads too."
+            remedy += " For the demo, use another work folder."
+            raise MVRAGError(f"This work folder has its {asset} from {source}, and the settings name none. {remedy}")
         return super().manifest(store, asset)
 
     def jobs(self, count: int) -> list[Job]:
@@ -58,9 +56,7 @@ class DemoObjects(_World[Object]):
 
     def load(self, store: Store) -> list[Item[Object]]:
         items = store.map(Task(OBJECTS, _write, per_process=500), self.jobs(self.config.demo.concepts))
-        return [
-            item.with_facts({"file": f"store/{item.key}/object.glb", "root": f"store/{item.key}"}) for item in items
-        ]
+        return [item.with_facts(stored_object(item.key, "object.glb")) for item in items]
 
 
 class DemoPhotos(_World[Photo]):

@@ -1,7 +1,11 @@
-"""Finding users' files, and remembering what was learnt about those that have not changed."""
+"""Finding users' files, and remembering what was learnt about those that have not changed.
+
+A tar is read in place. Nothing is unpacked, so a member's name never becomes a path.
+"""
 
 import json
 import os
+import tarfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,10 +18,12 @@ from mvrag.store import Facts, Item, Workspace, rejection
 from mvrag.store.cache import NotStored
 from mvrag.store.workmap import core_count
 from mvrag.store.workspace import MARKER, atomic_text
+from mvrag_model.files import Member, index_tar
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 Inspect = Callable[[Path], tuple[str, Sequence[Path]]]
 """A file → its content digest, and the other files that went into it. It may raise `Rejected`."""
+MAX_MEMBER_BYTES = 2**29
 
 
 def suffix_of(name: str) -> str:
@@ -102,6 +108,27 @@ def _item(name: str, entry: Facts, earlier: Facts) -> Item:
     if "reason" in entry:
         return rejection(name, entry["reason"])
     return Item(name, entry["key"], "reused" if entry["key"] == earlier.get("key") else "computed", {})
+
+
+def tar_members(path: Path) -> Iterator[Member]:
+    """A damaged tar raises `Rejected` after its last whole member."""
+    try:
+        yield from index_tar(path)
+    except tarfile.TarError:
+        remedy = "Replace it with a whole, plain tar."
+        raise Rejected(f"{path.name} is cut short, damaged or compressed. {remedy}") from None
+
+
+def read_span(path: Path, span: Sequence[int] | None) -> bytes:
+    """[offset, size] of a file, or with no span all of it."""
+    if span is None:
+        return path.read_bytes()
+    offset, size = span
+    if size > MAX_MEMBER_BYTES:
+        raise Rejected(f"A member of {path.name} takes {size / 1e6:,.0f} MB, too much for a picture. Remove it.")
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.read(size)
 
 
 def fingerprints(config: Config) -> dict[str, str]:

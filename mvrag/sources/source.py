@@ -1,10 +1,11 @@
 """The base of every source of objects or photos."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
 
 from mvrag.config import Config
-from mvrag.store import Item, Manifest, Needs, Store, Survey
+from mvrag.store import Item, Manifest, Needs, Object, Store, Survey
 from mvrag.store.manifest import Record
 from mvrag.store.parts import Part
 
@@ -24,3 +25,11 @@ class Source(Generic[Record], Part):
 
     def manifest(self, store: Store, asset: str) -> Manifest[Record]:
         return Manifest(self.load(store), {"source": self.name})
+
+
+def needs_of(chosen: Callable[[Config], Source[Record]]) -> Callable[[Config, Survey], Needs]:
+    return lambda config, survey: chosen(config).needs(survey)
+
+
+def stored_object(key: str, name: str) -> Object:
+    return {"file": f"store/{key}/{name}", "root": f"store/{key}"}

@@ -174,9 +174,8 @@ def _compute(task: Task, work: tuple[str, str, Any]) -> tuple[str, Facts]:
     root, key, source = work
     final = Path(root, key)
     if not Path(root).with_name(MARKER).exists():
-        raise MVRAGError(
-            f"A worker cannot see {Path(root).parent}. Put the work folder on storage that all nodes share."
-        )
+        remedy = "Put the work folder on storage that all nodes share."
+        raise MVRAGError(f"A worker cannot see {Path(root).parent}. {remedy}")
     out = final.with_suffix(".partial") if task.resumes else temporary_name(final)
     out.mkdir(parents=True, exist_ok=True)
     try:

@@ -98,9 +98,8 @@ def map_on_ray(
             except ray.exceptions.RayActorError as error:
                 deaths[index] += 1
                 if deaths[index] >= ATTEMPTS * (hosts if index is None else 1):
-                    raise MVRAGError(
-                        "Ray's workers keep dying. Check that each node has mvrag installed and enough memory."
-                    ) from error
+                    remedy = "Check that each node has mvrag installed and enough memory."
+                    raise MVRAGError(f"Ray's workers keep dying. {remedy}") from error
                 log.warning("A Ray worker died. Its item goes to another.")
                 waiting.extend([] if index is None else [index])
                 add_host()

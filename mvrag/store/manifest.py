@@ -72,10 +72,8 @@ class Manifest(Generic[Record]):
         """Why nothing should be built on this result, if there is a reason."""
         failed = [row for row in self.rows if row.state == "failed"]
         if len(failed) > max_failed_share * len(self.rows):
-            return Failed(
-                f"{len(failed)} of the {len(self.rows)} items of {asset} failed, such as {failed[0].id}: "
-                f"{failed[0].reason} Run again to retry only those."
-            )
+            share, example = f"{len(failed)} of the {len(self.rows)} items", f"{failed[0].id}: {failed[0].reason}"
+            return Failed(f"{share} of {asset} failed, such as {example} Run again to retry only those.")
         if self.rows and not may_be_empty and not self.items:
             return MVRAGError(f"Every item of {asset} was rejected, such as {self.rows[0].id}: {self.rows[0].reason}")
         return None

@@ -30,9 +30,8 @@ class Part:
 
     def fingerprint(self) -> str:
         """What the results of a user's own part are cached by: its code and its models."""
-        return digest(
-            _code_digest(type(self).__mro__), [mvrag_model.model_revision(one.source) for one in self.models()]
-        )
+        revisions = [mvrag_model.model_revision(one.source) for one in self.models()]
+        return digest(_code_digest(type(self).__mro__), revisions)
 
 
 Kind = TypeVar("Kind", bound=Part)
@@ -65,9 +64,8 @@ class Parts(Generic[Kind]):
             _find_in_current_folder(own[2])
             kind = getattr(import_module(own[1]), own[3], None)
         except ImportError as error:
-            raise MVRAGError(
-                f"{self.setting} is {name}, but it does not import ({error}). Install it, or run beside it. {valid}"
-            ) from error
+            remedy = f"Install it, or run beside it. {valid}"
+            raise MVRAGError(f"{self.setting} is {name}, but it does not import ({error}). {remedy}") from error
         if not (isinstance(kind, type) and issubclass(kind, self.base)):
             base = f"{self.base.__module__}.{self.base.__name__}"
             raise MVRAGError(f"{self.setting} is {name}, but {own[1]} has no such subclass of {base}. {valid}")

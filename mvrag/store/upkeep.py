@@ -83,10 +83,9 @@ def verify(workspace: Workspace) -> dict[str, str]:
         keys = sorted({key for key in stored if _KEY.fullmatch(key)} | used_keys(workspace))
         problems = {}
         with ThreadPoolExecutor(core_count()) as pool, progress("verifying") as report:
-            for done, (key, damage) in enumerate(
-                zip(keys, pool.map(_damage, map(workspace.folder, keys)), strict=True)
-            ):
-                report(done + 1, len(keys))
+            damages = pool.map(_damage, map(workspace.folder, keys))
+            for done, (key, damage) in enumerate(zip(keys, damages, strict=True), 1):
+                report(done, len(keys))
                 if damage:
                     problems[key] = damage
         if problems:

@@ -88,10 +88,8 @@ def _map_on_processes(
         try:
             yield from _completed(pool, partial(_call_adopted, call), inputs, 2 * processes)
         except BrokenProcessPool as error:
-            raise MVRAGError(
-                "A worker process ended early, most likely for lack of memory. "
-                "Lower compute.workers and run again: finished items are kept."
-            ) from error
+            remedy = "Lower compute.workers and run again: finished items are kept."
+            raise MVRAGError(f"A worker process ended early, most likely for lack of memory. {remedy}") from error
         pool.shutdown()
 
 

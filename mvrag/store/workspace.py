@@ -97,12 +97,7 @@ class Workspace:
     def write_manifest(self, asset: str, manifest: Manifest[Any], problem: str | None = None) -> None:
         also_uses = sorted(self.touched.difference(row.key for row in manifest.rows))
         self.touched.clear()
-        header = {
-            "counts": manifest.counts,
-            "facts": manifest.facts,
-            "problem": problem,
-            "also_uses": also_uses,
-        }
+        header = {"counts": manifest.counts, "facts": manifest.facts, "problem": problem, "also_uses": also_uses}
         with atomic_text(self.manifest_path(asset)) as file:
             print(json.dumps(header), file=file)
             file.writelines(

@@ -55,9 +55,8 @@ def promote(
         try:
             old = scores_of(current)
         except MVRAGError as error:
-            raise MVRAGError(
-                f"The promoted model cannot be scored: {error}. Mend that, or delete {PROMOTIONS} to start afresh."
-            ) from error
+            remedy = f"Mend that, or delete {PROMOTIONS} to start afresh."
+            raise MVRAGError(f"The promoted model cannot be scored: {error}. {remedy}") from error
         wins, verdict = _compare(settings, new, old)
     log.info("%s", verdict)
     if wins:

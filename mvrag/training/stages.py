@@ -29,9 +29,8 @@ def _trained(store: Store, stage: str, key: Any, data: Sequence[Manifest], run: 
         with progress(f"{stage} steps") as report:
             result = run(objects, classes, folder=out, progress=report)
         record_credits(store.workspace, objects, classes, result.model)
-        model, samples, curves = (
-            one.relative_to(out).as_posix() for one in (result.model, result.samples, result.curves)
-        )
+        made = result.model, result.samples, result.curves
+        model, samples, curves = (path.relative_to(out).as_posix() for path in made)
         final_loss = {mode: points[-1][1] for mode, points in result.losses.items() if points}
         return {"model": model, "samples": samples, "curves": curves, "final_loss": final_loss}
 
@@ -48,10 +47,8 @@ def base_needs(config: Config, survey: Survey) -> Needs:
     settings = config.base_model
     if not settings.checkpoint:
         return [Work(BASE, 1, Cost(serial=0.03 * settings.scratch.steps * settings.scratch.batch_size))]
-    models = [
-        Model(f"base_model.{name}", one) for name in ("checkpoint", "adapter") if (one := getattr(settings, name))
-    ]
-    return Work(BASE, 1, Cost(serial=10), "model"), *models
+    given = {"base_model.checkpoint": settings.checkpoint, "base_model.adapter": settings.adapter}
+    return Work(BASE, 1, Cost(serial=10), "model"), *(Model(name, one) for name, one in given.items() if one)
 
 
 def prepare_base(store: Store, config: Config) -> Manifest[Checkpoint]:
@@ -65,9 +62,8 @@ def prepare_base(store: Store, config: Config) -> Manifest[Checkpoint]:
 
             return train_base(objects, classes, scratch, **options)
 
-        item = _trained(
-            store, BASE, scratch.cache_key(), [store.read("multiview_shards"), store.read("class_shards")], run
-        )
+        data = [store.read("multiview_shards"), store.read("class_shards")]
+        item = _trained(store, BASE, scratch.cache_key(), data, run)
         return Manifest([item.with_facts({"toy": True, "name": "trained from scratch"})])
 
     def load(*_: object) -> Checkpoint:

@@ -57,10 +57,8 @@ class Pretraining(Objective):
         matrices = [value for value in self.trained().values() if id(value) in weights]
         others = [value for value in self.trained().values() if id(value) not in weights]
         rate = self.settings.learning_rate
-        return [
-            Muon(matrices, rate, self.settings.weight_decay, dtype),
-            torch.optim.AdamW(others, rate, betas=(0.9, 0.99), weight_decay=0, fused=True),
-        ]
+        muon = Muon(matrices, rate, self.settings.weight_decay, dtype)
+        return [muon, torch.optim.AdamW(others, rate, betas=(0.9, 0.99), weight_decay=0, fused=True)]
 
     def losses(self, batch: Batch, latents: Tensor, text: Tensor, tokens: Any, mask: Any) -> Tensor:
         if batch.cameras is None:
@@ -124,10 +122,9 @@ class Pretraining(Objective):
         rows, columns = (batch.slots > 0).nonzero(as_tuple=True)
         framing = batch.draws[:, FRAMING].unflatten(1, (REFERENCE_COUNT, 4))[rows, columns]
         views = len(batch.targets) // len(colours)
-        return batch._replace(
-            targets=recolour(batch.targets.float(), colours.repeat_interleave(views, dim=0)),
-            references=recolour(reframe(batch.references.float(), framing), colours[rows]),
-        )
+        targets = recolour(batch.targets.float(), colours.repeat_interleave(views, dim=0))
+        references = recolour(reframe(batch.references.float(), framing), colours[rows])
+        return batch._replace(targets=targets, references=references)
 
     def _disguised(self, batch: Batch) -> Tensor:
         return (batch.slots[:, 0] > 0) & (batch.draws[:, DISGUISE] < self.settings.disguise_share)

@@ -5,17 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+import transformers
 from diffusers import DDIMScheduler
 from diffusers.models.embeddings import get_2d_sincos_pos_embed
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
-from transformers import (
-    CLIPImageProcessor,
-    CLIPTextConfig,
-    CLIPTextModel,
-    CLIPVisionConfig,
-    CLIPVisionModel,
-    PreTrainedTokenizerFast,
-)
+from transformers import CLIPImageProcessor, CLIPTextModel, CLIPVisionModel, PreTrainedTokenizerFast
 
 from mvrag_model.components import asset_prompt
 from mvrag_model.patch_autoencoder import PatchAutoencoder
@@ -42,7 +36,7 @@ def build_pipeline(data: TrainingData, settings: ScratchSettings) -> MVRAGPipeli
     tokenizer = word_tokenizer([asset_prompt(caption) for caption in data.captions()])
     width, side = settings.encoder_width, settings.image_size
     transformer = {"hidden_size": width, "intermediate_size": 2 * width, "num_attention_heads": width // HEAD_WIDTH}
-    text = CLIPTextConfig(
+    text = transformers.CLIPTextConfig(
         **transformer,
         num_hidden_layers=1,
         vocab_size=len(tokenizer),
@@ -52,11 +46,8 @@ def build_pipeline(data: TrainingData, settings: ScratchSettings) -> MVRAGPipeli
         eos_token_id=tokenizer.pad_token_id,
     )
     # The Resampler reads the penultimate layer.
-    vision = CLIPVisionConfig(
-        **transformer,
-        num_hidden_layers=settings.encoder_layers + 1,
-        image_size=side,
-        patch_size=settings.patch_size,
+    vision = transformers.CLIPVisionConfig(
+        **transformer, num_hidden_layers=settings.encoder_layers + 1, image_size=side, patch_size=settings.patch_size
     )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
@@ -76,13 +67,7 @@ def build_pipeline(data: TrainingData, settings: ScratchSettings) -> MVRAGPipeli
             ),
             vae=_autoencoder(data, settings),
             resampler=Resampler(
-                width,
-                width,
-                width,
-                depth=1,
-                heads=width // HEAD_WIDTH,
-                head_width=HEAD_WIDTH,
-                feed_forward_factor=2,
+                width, width, width, depth=1, heads=width // HEAD_WIDTH, head_width=HEAD_WIDTH, feed_forward_factor=2
             ),
             image_encoder=_image_encoder(vision),
             feature_extractor=CLIPImageProcessor(size={"shortest_edge": side}, crop_size=side),
@@ -148,7 +133,7 @@ def _unet(settings: ScratchSettings) -> MultiViewUNet:
     return unet
 
 
-def _image_encoder(config: CLIPVisionConfig) -> CLIPVisionModel:
+def _image_encoder(config: transformers.CLIPVisionConfig) -> CLIPVisionModel:
     encoder = CLIPVisionModel(config)
     # Random positions would take much of a short run to sort themselves into a grid.
     side = config.image_size // config.patch_size

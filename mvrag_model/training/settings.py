@@ -8,16 +8,8 @@ Mode = Literal["3d", "2d"]
 
 HEAD_WIDTH = 32
 
-_EXECUTION_ONLY = {
-    "micro_batch_size",
-    "gradient_checkpointing",
-    "compile",
-    "workers",
-    "checkpoint_every",
-    "sample_every",
-    "launch",
-    "cache_encodings",
-}
+_EXECUTION_ONLY = {"micro_batch_size", "gradient_checkpointing", "compile", "workers", "launch", "cache_encodings"}
+_EXECUTION_ONLY |= {"checkpoint_every", "sample_every"}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,9 +3,8 @@ import re
 import pytest
 
 from mvrag.common import MVRAGError
-from mvrag.config.loading import default_config_file, load_config, parse_assignments
+from mvrag.config.loading import commented_config, default_config_file, load_config, parse_assignments
 from mvrag.config.schema import settings_tree
-from mvrag.config.template import commented_config
 
 CLEAN = "seed: 7\nobjects:\n  folder: mes objets é\ntraining:\n  learning_rate: 1e-5\n"
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
-from mvrag.evaluation.scoring import set_scores
+from mvrag.evaluation.scoring import stage as scoring
 from mvrag_model.sources import STARTER_FOLDER
 from tests.support import tiny_models
 from tests.support.lab import Lab
@@ -17,7 +17,7 @@ def metric_models(tmp_path_factory, dinov2, clip_folder, siglip_folder):
     with pytest.MonkeyPatch.context() as patch:
         # The least that its strides allow, at a sixteenth of the cost.
         patch.setattr(FeatureExtractorInceptionV3, "INPUT_IMAGE_SIZE", 75)
-        patch.setattr(set_scores, "JACKKNIFE_GROUPS", 3)
+        patch.setattr(scoring, "JACKKNIFE_GROUPS", 3)
         paths = {
             "dinov2_model": dinov2,
             "clip_model": clip_folder,

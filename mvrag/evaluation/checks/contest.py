@@ -36,9 +36,8 @@ def promote_if_better(
         generations, [base] = Generations(store, config), store.read("base_model").items
         own_base = base if model.facts["base"] == base.key else model
         rows = generations.sample(model, own_base, generations.trials("mvrag", unseen))["mvrag"]
-        scored = score_generations(
-            store, config, benchmark, Manifest(rows, {"methods": described("mvrag")}), Manifest([])
-        )
+        made = Manifest(rows, {"methods": described("mvrag")})
+        scored = score_generations(store, config, benchmark, made, Manifest([]))
         return {row.facts["case"]: row.facts["scores"] for row in scored.items}
 
     settings = config.promotion.changed(metric=deciding_metric(config, benchmark))

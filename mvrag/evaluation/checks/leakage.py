@@ -12,7 +12,7 @@ from mvrag.common.images import load_image
 from mvrag.config import Config
 from mvrag.curation.shards import CONTENTS, SHARD
 from mvrag.evaluation.duplicates import copies, copies_among, photo_thumbnails, thumbnail
-from mvrag.store import Case, Checkpoint, Facts, Job, Manifest, Result, Store, Task
+from mvrag.store import Case, Facts, Job, Manifest, Result, Store, Task
 
 THUMBNAILS = "thumbnails.npy"
 RETRAIN = "Run the whole pipeline, to train without it."
@@ -30,9 +30,7 @@ def leaks(store: Store, config: Config) -> Iterator[str]:
     benchmark = store.read("benchmark")
     yield from _in_references(store, benchmark, store.read("generations"))
     if not config.evaluation.checkpoint:
-        yield from _in_training(
-            store, benchmark, *map(store.read, ("training_run", "multiview_shards", "class_shards"))
-        )
+        yield from _in_training(store, benchmark)
 
 
 def _in_references(store: Store, benchmark: Manifest[Case], generations: Manifest[Result]) -> Iterator[str]:
@@ -40,15 +38,12 @@ def _in_references(store: Store, benchmark: Manifest[Case], generations: Manifes
     originals = copies_among(store, [photo for _, photo in used], scored_photos(benchmark))
     for item, photo in used:
         if original := originals.get(photo["key"]):
-            yield (
-                f"The benchmark photo {original['id']} is also a reference of {item.id}, as {photo['id']}. "
-                "Run `mvrag run generations`, which leaves it out."
-            )
+            leak = f"The benchmark photo {original['id']} is also a reference of {item.id}, as {photo['id']}."
+            yield f"{leak} Run `mvrag run generations`, which leaves it out."
 
 
-def _in_training(
-    store: Store, benchmark: Manifest[Case], run: Manifest[Checkpoint], objects: Manifest, classes: Manifest
-) -> Iterator[str]:
+def _in_training(store: Store, benchmark: Manifest[Case]) -> Iterator[str]:
+    run, objects, classes = map(store.read, ("training_run", "multiview_shards", "class_shards"))
     if run.items[0].facts["data"] != [objects.digest, classes.digest]:
         yield "The model was trained on other shards than the last ones packed. Run `mvrag run training_run`."
     held_out = HeldOut.of(benchmark)
@@ -61,7 +56,5 @@ def _in_training(
     jobs = (Job(shard.id, shard.key, store.folder(shard) / SHARD) for shard in classes.items)
     for shard in store.map(Task("shard_thumbnails", _thumbnails, per_process=64), jobs):
         for index, _ in copies(thumbnails, np.load(store.folder(shard) / THUMBNAILS)):
-            yield (
-                f"A copy of the benchmark photo {photos[index]['id']} is in the training class {shard.id!r}. "
-                "Remove one of the two, and run the whole pipeline."
-            )
+            leak = f"A copy of the benchmark photo {photos[index]['id']} is in the training class {shard.id!r}."
+            yield f"{leak} Remove one of the two, and run the whole pipeline."

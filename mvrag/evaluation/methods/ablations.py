@@ -69,10 +69,8 @@ def inference_variants(
         yield described(name, "reference_count", about, count), trials or f"Most cases have fewer than {count}."
     for wrong in range(1, usual + 1) if settings.runs("noise") else ():
         name, right = f"noisy_{wrong}", usual - wrong
-        trials = [
-            Trial(name, case, found.relevant[case.id][:right] + found.unrelated[case.id][:wrong], alpha)
-            for case in having(right, wrong)
-        ]
+        pools = ((case, found.relevant[case.id], found.unrelated[case.id]) for case in having(right, wrong))
+        trials = [Trial(name, case, good[:right] + bad[:wrong], alpha) for case, good, bad in pools]
         about = f"{wrong} of {usual} references show something else, and no gate stops them"
         yield described(name, "noise", about, wrong), trials or "Most cases have too few photos."
     if settings.runs("variance"):

@@ -67,12 +67,10 @@ class Generator(Task[Result]):
         if case["true_views"]:
             cameras, front = read_cameras(self.root / "store" / case["true_views"])
             elevation, from_front = cameras[0].elevation, cameras[0].azimuth - front
-        generation = Generation(
-            prompt=case["caption"],
-            seed=seed,
-            sampling=self.config.generation.changed(alpha=trial.alpha, elevation=elevation),
-            azimuth=from_front + pipeline.config.front_azimuth,
-        ).changed(images=[reference_image(self.root, photo) for photo in trial.references])
+        sampling = self.config.generation.changed(alpha=trial.alpha, elevation=elevation)
+        azimuth = from_front + pipeline.config.front_azimuth
+        generation = Generation(prompt=case["caption"], seed=seed, sampling=sampling, azimuth=azimuth)
+        generation = generation.changed(images=[reference_image(self.root, photo) for photo in trial.references])
         started = time.perf_counter()
         facts = self.generate(generation, out)
         seconds, device = time.perf_counter() - started, pipeline.device

@@ -1,5 +1,7 @@
 """DreamBooth for a multiview model, on the trainer and the loss that train the adapter."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from PIL import ImageOps
@@ -78,15 +80,10 @@ class Personalization:
         """The latents and cameras of each object that the untuned model generates for the class."""
         count = self.settings.class_samples if self.settings.class_weight else 0
         objects: list[tuple[Tensor, Tensor]] = []
+        call = partial(self.pipe, num_inference_steps=generation.steps, guidance_scale=generation.guidance)
         for start in range(0, count, SAMPLED_AT_ONCE):
+            names = [name] * min(SAMPLED_AT_ONCE, count - start)
             with self.autocast():
-                out = self.pipe(
-                    [name] * min(SAMPLED_AT_ONCE, count - start),
-                    elevation=generation.elevation,
-                    num_inference_steps=generation.steps,
-                    guidance_scale=generation.guidance,
-                    generator=random,
-                    output_type="latent",
-                )
+                out = call(names, elevation=generation.elevation, generator=random, output_type="latent")
             objects += zip(out.images, torch.from_numpy(out.cameras)[:, None], strict=True)
         return objects

@@ -2,38 +2,88 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 import mvrag_model
-from mvrag.common import digest, shown_name
+from mvrag.benchmark.cases import HeldOut
+from mvrag.benchmark.view_folders import import_method, method_name
+from mvrag.common import MVRAGError, digest, shown_name
 from mvrag.config import Config
 from mvrag.evaluation.methods.ablations import inference_variants
-from mvrag.evaluation.methods.comparison import Comparison
 from mvrag.evaluation.methods.dreambooth import DreamBooth
-from mvrag.evaluation.methods.generators import Generator, Trial
+from mvrag.evaluation.methods.generators import Generator, Trial, labelled, mean_view
 from mvrag.evaluation.methods.imagedream import ImageDream
 from mvrag.evaluation.methods.names import DESCRIPTIONS, described
 from mvrag.evaluation.methods.references import find_candidates
+from mvrag.evaluation.pictures import embed, ground_truth, keys_of, views_of
 from mvrag.models.availability import Availability
-from mvrag.store import (
-    Case,
-    Checkpoint,
-    Cost,
-    Item,
-    Manifest,
-    Model,
-    Needs,
-    Photo,
-    Result,
-    Store,
-    Summary,
-    Survey,
-    Work,
-)
+from mvrag.models.encoders import DINOv2
+from mvrag.store import Case, Checkpoint, Item, Manifest, Photo, Render, Result, Store, Summary
+from mvrag.store.needs import Cost, Model, Needs, Survey, Work
+from mvrag.store.records import Method
 from mvrag.store.workspace import model_source
 from mvrag.training.stages import is_toy_sized
+
+MEAN_OF = 500
+
+
+@dataclass
+class Comparison:
+    """Collects the rows of the methods, and says why any is missing."""
+
+    store: Store
+    config: Config
+    benchmark: Manifest[Case]
+    rows: list[Item[Result]] = field(default_factory=list)
+    methods: dict[str, Method] = field(default_factory=dict)
+
+    def add(self, method: dict[str, Method], rows: Sequence[Item[Result]] | str) -> None:
+        """`rows` may be the reason why there are none."""
+        not_run = rows if isinstance(rows, str) else None
+        self.methods |= {name: about | {"not_run": not_run} for name, about in method.items()}
+        self.rows += [] if isinstance(rows, str) else rows
+
+    def add_trivial(self) -> None:
+        renders: Manifest[Render] = self.store.read("renders", if_any=True)
+        held_out = HeldOut.of(self.benchmark)
+        trained_on = [item for item in renders.items if not held_out.has(item.facts["caption"], item.facts["content"])]
+        sample = sorted(trained_on, key=lambda item: digest(item.id))[:MEAN_OF]
+        for name, items in {"mean_view": sample, "flat_grey": []}.items():
+            if items or name == "flat_grey":
+                views = mean_view(self.store, items, self.config.render.size)
+                self.add(described(name), [labelled(views, Trial(name, case)) for case in self.benchmark.items])
+
+    def add_folder(self, folder: Path) -> None:
+        name = method_name(folder)
+        if name in self.methods:
+            raise MVRAGError(f"{folder} would be the method {name}, which there is already. Rename the folder.")
+        found = import_method(self.store, folder, self.benchmark, self.config.generation.elevation)
+        rows = [replace(row, id=f"{name}: {row.id}").with_facts({"method": name, "references": []}) for row in found]
+        self.add(described(name, about=f"The views in {folder.name}"), self.best_of(rows))
+
+    def best_of(self, attempts: Sequence[Item[Result]]) -> list[Item[Result]]:
+        """Of a case's attempts, the one that DINOv2 finds closest to what it is scored against, as in section 4."""
+        by_case: dict[str, list[Item[Result]]] = defaultdict(list)
+        for row in attempts:
+            by_case[row.facts.get("case", row.id)].append(row)
+        usable = {name: [row for row in rows if row.usable] for name, rows in by_case.items()}
+        contested = [case for case in self.benchmark.items if len(usable.get(case.id, [])) > 1]
+        views = {row.key: views_of(self.store, row.key) for case in contested for row in usable[case.id]}
+        truths = ground_truth(self.store, self.config, contested)
+        truth = {name: one.photos or one.views for name, one in truths.items()}
+        pictures = [picture for group in (*views.values(), *truth.values()) for picture in group]
+        vectors = embed(self.store, DINOv2(self.config.evaluation.dinov2_model), pictures)
+
+        def likeness(row: Item[Result]) -> float:
+            ours, theirs = (vectors.of(keys_of(group)) for group in (views[row.key], truth[row.facts["case"]]))
+            return float((ours @ theirs.T).mean())
+
+        best = {name: max(usable[name], key=likeness) for name in truth}
+        chosen = {name: best.get(name) or (rows or by_case[name])[0] for name, rows in usable.items()}
+        return [row.with_facts({"attempts": len(usable[name])}) for name, row in chosen.items()]
 
 
 def studied_first(cases: Sequence[Item[Case]], has_references: Callable[[str], bool]) -> list[Item[Case]]:
@@ -81,22 +131,16 @@ class Generations:
         config, cases = self.config, self.benchmark.items
         model, base = self._models()
         unseen = [case for case in self.studied if case.facts["split"] == "unseen"]
-        wrong = [
-            trial._replace(references=self.found.unrelated[trial.case.id][: len(trial.references)])
-            for trial in self.trials("wrong_references", [case for case in cases if case.facts["split"] == "unseen"])
-        ]
+        misled = self.trials("wrong_references", [case for case in cases if case.facts["split"] == "unseen"])
+        wrong = [one._replace(references=self.found.unrelated[one.case.id][: len(one.references)]) for one in misled]
         variants = [
             (described("mvrag"), self.trials("mvrag", cases)),
             (described("text_only"), [Trial("text_only", case) for case in cases]),
-            (
-                described("wrong_references"),
-                [trial for trial in wrong if trial.references] or "No case has references.",
-            ),
+            (described("wrong_references"), [one for one in wrong if one.references] or "No case has references."),
             *inference_variants(self.store, config, self.found, self.studied),
         ]
-        rows = self.sample(
-            model, base, [trial for _, trials in variants if not isinstance(trials, str) for trial in trials]
-        )
+        planned = [trial for _, trials in variants if not isinstance(trials, str) for trial in trials]
+        rows = self.sample(model, base, planned)
         comparison = Comparison(self.store, config, self.benchmark)
         for method, trials in variants:
             comparison.add(method, trials if isinstance(trials, str) else rows[trials[0].method])
@@ -123,19 +167,16 @@ class Generations:
         """The model under test, and its base."""
         if not (source := self.config.evaluation.checkpoint):
             return self.store.read("training_run").items[0], self.store.read("base_model").items[0]
-        given = Item(
-            "model", mvrag_model.model_revision(source), "reused", Checkpoint(model=source, name=shown_name(source))
-        )
+        revision = mvrag_model.model_revision(source)
+        given = Item("model", revision, "reused", Checkpoint(model=source, name=shown_name(source)))
         return given, given
 
     def _imagedream(self, comparison: Comparison, name: str, controller: Literal["pixel", "local"]) -> None:
         settings, setting = self.config.evaluation, f"{controller}_model"
         if not (source := getattr(settings.imagedream, setting)):
             return comparison.add(described(name), f"evaluation.imagedream.{setting} is not set.")
-        availability = Availability(self.store, self.config)
-        segmenters = (
-            [settings.segmentation.detector, settings.segmentation.segmenter] if settings.imagedream.segment else []
-        )
+        availability, cutting = Availability(self.store, self.config), settings.segmentation
+        segmenters = [cutting.detector, cutting.segmenter] if settings.imagedream.segment else []
 
         def load() -> ImageDream:
             revision = mvrag_model.model_revision(source)

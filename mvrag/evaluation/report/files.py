@@ -39,12 +39,10 @@ def table_rows(tables: Iterable[Table]) -> Iterator[Facts]:
             for metric in (metric for metric in table.columns if metric in row.cells or metric in row.published):
                 cell = row.cells.get(metric, {})
                 difference = cell.get("difference") or {}
-                yield {
-                    **{"table": table.id, "row": row.name, "metric": metric},
-                    **{name: cell.get(name) for name in (*_CELL, "views", "photos")},
-                    **{f"difference_{name}": difference.get(name) for name in _CELL},
-                    "published": row.published.get(metric),
-                }
+                line: Facts = {"table": table.id, "row": row.name, "metric": metric}
+                line |= {name: cell.get(name) for name in (*_CELL, "views", "photos")}
+                line |= {f"difference_{name}": difference.get(name) for name in _CELL}
+                yield line | {"published": row.published.get(metric)}
 
 
 def _write_table(path: Path, rows: Sequence[Facts], columns: Sequence[str]) -> None:
@@ -67,10 +65,8 @@ def write_files(out: Path, record: Facts, pictures: Mapping[str, str]) -> Facts:
     scored = [metric for metric in source.columns if any(metric in row for row in results)]
     _write_table(out / "scores.csv", results, ["prompt", "split", "method", *scored, "alpha", "seconds"])
     columns = ("asset", "item", "state", "reason")
-    dropped = [
-        dict(zip(columns, (one["asset"], *row), strict=True)) for one in record["funnel"] for row in one["dropped"]
-    ]
-    _write_table(out / "dropped.csv", dropped, columns)
+    dropped = [(one["asset"], *row) for one in record["funnel"] for row in one["dropped"]]
+    _write_table(out / "dropped.csv", [dict(zip(columns, row, strict=True)) for row in dropped], columns)
     gallery, ablated = shown_results(record)
     write_page(
         out / "index.html",

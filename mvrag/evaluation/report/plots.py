@@ -16,9 +16,7 @@ _STYLE: Any = {"text.parse_math": False, "svg.hashsalt": "mvrag", "axes.spines.t
 
 
 def _errors(cells: list[Facts]) -> list[list[float]]:
-    return [
-        [abs(cell[end] - cell["value"]) if cell[end] is not None else 0 for cell in cells] for end in ("low", "high")
-    ]
+    return [[0 if one[end] is None else abs(one[end] - one["value"]) for one in cells] for end in ("low", "high")]
 
 
 def plots(table: Table, methods: Mapping[str, Facts]) -> list[Facts]:

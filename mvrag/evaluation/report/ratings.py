@@ -62,14 +62,10 @@ def export_study(workspace: Workspace, page: Path, methods: Sequence[str], count
         sets = {_code(): made[name][case.id] for name in methods}
         key |= {code: {"method": one.facts["method"], "case": case.id, "views": one.key} for code, one in sets.items()}
         samples = [photo_uri(workspace.root, photo, SIDE) for photo in case.facts["photos"][:SAMPLE_PHOTOS]]
-        objects.append(
-            {
-                "prompt": case.facts["caption"],
-                "samples": samples or [strip_uri(workspace.folder(case.facts["true_views"]), SIDE // 2)],
-                # The codes are random, so their order gives nothing away.
-                "sets": {code: strip_uri(workspace.folder(sets[code].key), SIDE) for code in sorted(sets)},
-            }
-        )
+        samples = samples or [strip_uri(workspace.folder(case.facts["true_views"]), SIDE // 2)]
+        # The codes are random, so their order gives nothing away.
+        strips = {code: strip_uri(workspace.folder(sets[code].key), SIDE) for code in sorted(sets)}
+        objects.append({"prompt": case.facts["caption"], "samples": samples, "sets": strips})
     with atomic_text(workspace.root / "ratings" / study / KEY) as file:
         json.dump(key, file, indent=2)
     page.parent.mkdir(parents=True, exist_ok=True)
@@ -84,9 +80,8 @@ def _read_answers(workspace: Workspace, path: Path) -> _Answers:
     except ValidationError as error:
         first = error.errors()[0]
         place = " at " + "/".join(map(str, first["loc"])) if first["loc"] else ""
-        raise MVRAGError(
-            f"{path} is not as the rating page saved it ({first['msg']}{place}). Ask for it again."
-        ) from None
+        remedy = "Ask for it again."
+        raise MVRAGError(f"{path} is not as the rating page saved it ({first['msg']}{place}). {remedy}") from None
     key = workspace.root / "ratings" / answers.study / KEY
     if not key.exists():
         raise MVRAGError(f"{path} answers a page that {workspace.root} did not export. Give its work folder.")
@@ -117,8 +112,6 @@ def rated_studies(workspace: Workspace) -> list[Facts]:
                 given = [ratings[code] for code, one in key.items() if one["method"] == method]
                 methods[method][file.stem] = {name: fmean(one[name] for one in given) for name in QUESTIONS}
         if methods:
-            views, cases = ({one[name] for one in key.values()} for name in ("views", "case"))
-            studies.append(
-                {"study": path.parent.name, "methods": dict(methods), "cases": len(cases), "views": sorted(views)}
-            )
+            views, cases = (sorted({one[name] for one in key.values()}) for name in ("views", "case"))
+            studies.append({"study": path.parent.name, "methods": dict(methods), "cases": len(cases), "views": views})
     return studies

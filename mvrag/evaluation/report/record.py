@@ -22,11 +22,7 @@ _OF_A_GENERATION = ("alpha", "seed", "steps", "probe_steps", "guidance", "second
 
 def read_record(path: Path) -> tuple[Facts, Path]:
     """From a work folder, a report's folder or the file itself. Also gives the report's folder."""
-    candidates = (
-        path / "reports" / "latest" / RECORD,
-        path / RECORD,
-        path.with_name(RECORD) if path.is_file() else path,
-    )
+    candidates = path / "reports/latest" / RECORD, path / RECORD, path.with_name(RECORD) if path.is_file() else path
     if not (file := next((one for one in candidates if one.is_file()), None)):
         raise MVRAGError(f"{path} has no {RECORD}. Give the folder of a report, or a work folder that has one.")
     try:
@@ -58,25 +54,23 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
     results = []
     for row in scores.items:
         item = made[row.facts["method"], row.facts["case"]]
-        references = [
-            {"id": one["id"], "key": one["key"], "caption": one["caption"]} for one in item.facts["references"]
-        ]
+        references = [{name: one[name] for name in ("id", "key", "caption")} for one in item.facts["references"]]
         used = {name: item.facts.get(name) for name in _OF_A_GENERATION}
         results.append(row.facts | used | {"views": item.key, "references": references})
-    subset = sorted(
-        (row for row in assets["aesthetic_subset"].rows if "score" in row.facts), key=lambda row: row.facts["score"]
-    )
+    subset = [row for row in assets["aesthetic_subset"].rows if "score" in row.facts]
+    subset.sort(key=lambda row: row.facts["score"])
+    cases, funnel = {}, []
+    for case in assets["benchmark"].items:
+        photos = [{"id": photo["id"], "key": photo["key"]} for photo in case.facts["photos"]]
+        cases[case.id] = {name: case.facts[name] for name in ("caption", "split", "true_views")}
+        cases[case.id] |= {"key": case.key, "photos": photos}
+    for name in (name for name in FUNNEL if assets[name].rows):
+        dropped = [[row.id, row.state, row.reason] for row in assets[name].dropped]
+        funnel.append({"asset": name, "kept": len(assets[name].items), "dropped": dropped})
     return {
         "format": FORMAT,
         "run": _run(config, assets),
-        "cases": {
-            case.id: {
-                **{name: case.facts[name] for name in ("caption", "split", "true_views")},
-                "key": case.key,
-                "photos": [{"id": photo["id"], "key": photo["key"]} for photo in case.facts["photos"]],
-            }
-            for case in assets["benchmark"].items
-        },
+        "cases": cases,
         "methods": generations.facts["methods"],
         "results": results,
         "sets": scores.facts["sets"],
@@ -84,15 +78,7 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
         "reconstructions": [row.facts | {"key": row.key} for row in assets["reconstructions"].items],
         "retrieval": {**retrieval.facts, "rows": [row.facts for row in retrieval.items]},
         "ratings": ratings,
-        "funnel": [
-            {
-                "asset": name,
-                "kept": len(assets[name].items),
-                "dropped": [[row.id, row.state, row.reason] for row in assets[name].dropped],
-            }
-            for name in FUNNEL
-            if assets[name].rows
-        ],
+        "funnel": funnel,
         "lowest_aesthetic": [row.facts | {"id": row.id, "kept": row.usable} for row in subset[:LOWEST_AESTHETIC]],
         "earlier": None,
         **({"own_metrics": own} if (own := scores.facts.get("own_metrics")) else {}),
@@ -110,8 +96,7 @@ def _run(config: Config, assets: Mapping[str, Manifest]) -> Facts:
             "steps": run.facts["steps"],
             "seed": config.training.seed,
             "curves": f"{run.key}/{run.facts['curves']}",
-            "judge": assets["class_subset"].facts.get("judge"),
-            "judge_model": assets["class_subset"].facts.get("judge_model"),
+            **{name: assets["class_subset"].facts.get(name) for name in ("judge", "judge_model")},
         }
     return {
         "model": generations.facts["model"],

@@ -71,12 +71,12 @@ class Table:
 
 
 def _cells(scores: ByMetric, first: ByMetric | None) -> dict[str, Facts]:
-    return {
-        metric: bootstrap([by_case[case] for case in sorted(by_case)])
-        | {"difference": first and paired_difference(by_case, first.get(metric, {}))}
-        for metric, by_case in scores.items()
-        if by_case
-    }
+    cells = {}
+    for metric, by_case in scores.items():
+        if by_case:
+            difference = first and paired_difference(by_case, first.get(metric, {}))
+            cells[metric] = bootstrap([by_case[case] for case in sorted(by_case)]) | {"difference": difference}
+    return cells
 
 
 def _set_cells(scores: Mapping[str, Facts], first: Mapping[str, Facts]) -> dict[str, Facts]:
@@ -118,9 +118,8 @@ class Tables:
         if any(case["photos"] for case in cases if case["split"] == "unseen"):
             yield self._scores("unseen", "Table 1: unseen concepts, against held-out photos", MAIN, "unseen", TO_PHOTOS)
         if any(case["true_views"] for case in cases if case["split"] == "unseen"):
-            yield self._scores(
-                "unseen_views", "Unseen concepts, against their true views", MAIN, "unseen", TO_TRUE_VIEWS
-            )
+            title = "Unseen concepts, against their true views"
+            yield self._scores("unseen_views", title, MAIN, "unseen", TO_TRUE_VIEWS)
         if self.own:
             yield self._scores("own", "Unseen concepts, by your own metrics", MAIN, "unseen", self.own)
         if not self.compared["known"][MAIN]:
@@ -145,20 +144,17 @@ class Tables:
 
     def row(self, group: str, split: str, name: str) -> Row:
         compared = name != "mvrag"
-        cells = _cells(
-            self._scores_of(group, split, name), self._scores_of(group, split, "mvrag") if compared else None
-        )
+        ours = self._scores_of(group, split, "mvrag") if compared else None
+        cells = _cells(self._scores_of(group, split, name), ours)
         sets = self.record["sets"].get(group, {}) if split == "unseen" else {}
         cells |= _set_cells(sets.get(name, {}), sets.get("mvrag", {}) if compared else {})
         return Row(name, self.methods[name]["about"], cells)
 
     def _scores(self, name: str, title: str, group: str, split: str, metrics: Iterable[str]) -> Table:
         rows = [self.row(group, split, method) for method in self.compared[split].get(group, {})]
-        rows += [
-            Row(method, one["about"], not_run=one["not_run"])
-            for method, one in self.methods.items()
-            if one["group"] == group and one["not_run"]
-        ]
+        for method, one in self.methods.items():
+            if one["group"] == group and one["not_run"]:
+                rows.append(Row(method, one["about"], not_run=one["not_run"]))
         table = self._with_published(Table(name, title, rows=rows), name)
         for metric in metrics:
             reason = self.record["not_computed"].get(self.columns[metric].model)
@@ -187,44 +183,31 @@ class Tables:
             to_photos = TO_PHOTOS if study == "training" else ON_VIEWS
             yield self._scores(study, title, study, "unseen", (*to_photos, *ABLATED, *self.own))
             if "known" in splits and study in self.compared["known"]:
-                yield self._scores(
-                    f"{study}_known", f"{title}, on known concepts", study, "known", ("dinov2", *ABLATED)
-                )
+                on_known = f"{title}, on known concepts"
+                yield self._scores(f"{study}_known", on_known, study, "known", ("dinov2", *ABLATED))
 
     def _earlier(self) -> Iterator[Table]:
         if not (earlier := self.record["earlier"]):
             return
         run, cases = self.record["run"], self.record["cases"]
-        same = [
-            name
-            for name, case in cases.items()
-            if case["split"] == "unseen" and earlier["cases"].get(name) == case["key"] and name in earlier["scores"]
-        ]
-        now = _by_metric(
-            {name: self.results["mvrag", name]["scores"] for name in same if ("mvrag", name) in self.results}
-        )
-        then = _by_metric({name: earlier["scores"][name] for name in same})
+        unseen = {name: case["key"] for name, case in cases.items() if case["split"] == "unseen"}
+        same = [name for name, key in unseen.items() if earlier["cases"].get(name) == key and name in earlier["scores"]]
+        ours = {name: self.results["mvrag", name]["scores"] for name in same if ("mvrag", name) in self.results}
+        now, then = _by_metric(ours), _by_metric({name: earlier["scores"][name] for name in same})
 
         def measured_alike(metric: str) -> bool:
-            revisions = {
-                models.get(self.columns[metric].model, {}).get("revision")
-                for models in (run["scoring_models"], earlier["models"])
-            }
+            model = self.columns[metric].model
+            revisions = {used.get(model, {}).get("revision") for used in (run["scoring_models"], earlier["models"])}
             return len(revisions) == 1 and (metric not in TO_PHOTOS or run["segmented"] == earlier["segmented"])
 
-        shared = {
-            name: one for name, one in self.columns.items() if name in now and name in then and measured_alike(name)
-        }
+        in_both = now.keys() & then.keys()
+        shared = {name: one for name, one in self.columns.items() if name in in_both and measured_alike(name)}
         table = Table("earlier", "Against an earlier run", shared, heading="Run")
         if shared:
             table.note = "Our method on the unseen cases and metrics that the two runs share."
-            table.rows = [
-                Row(name, f"{model['name']}, {model['revision'][:12]}", _cells(scores, first))
-                for name, model, scores, first in (
-                    ("earlier", earlier["model"], then, None),
-                    ("this run", run["model"], now, then),
-                )
-            ]
+            runs = ("earlier", earlier["model"], then, None), ("this run", run["model"], now, then)
+            for name, model, scores, first in runs:
+                table.rows.append(Row(name, f"{model['name']}, {model['revision'][:12]}", _cells(scores, first)))
         else:
             table.note = "The two runs share no unseen case that they scored in the same way."
         yield table
@@ -250,21 +233,14 @@ class Tables:
             return table
         table.note = "250 × cosine between a concept's photos and its name or its class."
         parts = {"name": "to the name", "class": "to the class", "gap": "absolute difference"}
-        table.columns = {
-            f"{over}_{part}": Column(f"{over.title()}, {text}")
-            for over in ("mean", "max")
-            for part, text in parts.items()
-        }
+        for over in ("mean", "max"):
+            table.columns |= {f"{over}_{part}": Column(f"{over.title()}, {text}") for part, text in parts.items()}
         for split in ("unseen", "known"):
-            scores = {
-                row["case"]: {
-                    f"{over}_{part}": value
-                    for over in ("mean", "max")
-                    for part, value in zip(parts, (*row[over], abs(row[over][0] - row[over][1])), strict=True)
-                }
-                for row in self.record["retrieval"]["rows"]
-                if "class" in row and self.record["cases"][row["case"]]["split"] == split
-            }
+            scores = {}
+            for row in self.record["retrieval"]["rows"]:
+                if "class" in row and self.record["cases"][row["case"]]["split"] == split:
+                    values = [one for pair in (row["mean"], row["max"]) for one in (*pair, abs(pair[0] - pair[1]))]
+                    scores[row["case"]] = dict(zip(table.columns, values, strict=True))
             table.rows += [Row(split, cells=_cells(_by_metric(scores), None))] if scores else []
         return table
 
@@ -276,27 +252,19 @@ class Tables:
         table.columns = {"precision": Column("Precision@5", digits=3)}
         if "photos" in study:
             table.note = f"Among {study['photos']:,} photos, held-out ones included."
-        if study.get("distractors"):
-            table.note += (
-                f" {study['distractors']:,} more captions have no photo, so only the searches of captions meet them."
-            )
+        if more := study.get("distractors"):
+            table.note += f" {more:,} more captions have no photo, so only the searches of captions meet them."
         found = self.record["retrieval"]["rows"]
         about = study.get("own", {}) | {name: kind.about for name, kind in RETRIEVERS.table.items()}
-        scores = {
-            name: {"precision": {r["case"]: r["precision"] for r in found if r.get("retriever") == name}}
-            for name in about
-        }
+        scores = {name: {r["case"]: r["precision"] for r in found if r.get("retriever") == name} for name in about}
         for name in reversed(about):
-            cells = _cells(scores[name], None if name == "bm25" else scores["bm25"])
+            cells = _cells({"precision": scores[name]}, None if name == "bm25" else {"precision": scores["bm25"]})
             table.rows.append(Row(name, about[name], cells, not_run=study["not_run"].get(name)))
         return self._with_published(table, "retrievers")
 
     def _time(self) -> Table:
-        timed = [
-            row
-            for row in self.record["results"]
-            if row["seconds"] is not None and (row["references"] or row["method"] == "text_only")
-        ]
+        timed = [row for row in self.record["results"] if row["seconds"] is not None]
+        timed = [row for row in timed if row["references"] or row["method"] == "text_only"]
         table = Table("time", "Table 8: time per prompt", {"seconds": Column("Seconds", higher_is_better=False)})
         devices = ", ".join(sorted({row["device"] for row in timed}))
         table.note = f"Medians on {devices}, without loading and retrieval. ImageDream's is for one reference."
@@ -313,9 +281,8 @@ def _not_asked_for(study: str) -> str:
 
 def ratings_table(study: Facts, name: str = "ratings") -> Table:
     """Mean opinion scores. A rater counts once, since one person's ratings are not independent."""
-    table = Table(
-        name, "Tables 2 and 4: user study", {key: Column(key.title(), text) for key, text in QUESTIONS.items()}
-    )
+    questions = {key: Column(key.title(), text) for key, text in QUESTIONS.items()}
+    table = Table(name, "Tables 2 and 4: user study", questions)
     table.note = f"Mean opinion scores from 1 to 5, of {study['cases']} objects. n counts the raters."
     scores = {method: _by_metric(by_rater) for method, by_rater in study["methods"].items()}
     first = next(iter(scores.values()))

@@ -75,18 +75,6 @@ def frechet_distance(made: np.ndarray, real: np.ndarray) -> float:
     return max(0.0, float(metric.compute()))
 
 
-def inception_score(logits: np.ndarray) -> float:
-    import torch
-    from torchmetrics.image.inception import InceptionScore
-
-    with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
-        # It shuffles the pictures into splits.
-        torch.default_generator.manual_seed(0)
-        metric = InceptionScore(feature=torch.nn.Identity())
-        metric.update(torch.from_numpy(logits).double())
-        return float(metric.compute()[0])
-
-
 class SetMetric(OurMetric):
     """Scores a method's views of all cases together."""
 
@@ -105,9 +93,8 @@ class FrechetDistance(SetMetric):
 
     @staticmethod
     def score_set(views: np.ndarray, photos: np.ndarray) -> float | None:
-        return (
-            frechet_distance(views[:, :INCEPTION_FEATURES], photos[:, :INCEPTION_FEATURES]) if len(photos) > 1 else None
-        )
+        made, real = views[:, :INCEPTION_FEATURES], photos[:, :INCEPTION_FEATURES]
+        return frechet_distance(made, real) if len(real) > 1 else None
 
 
 class InceptionScore(SetMetric):
@@ -115,7 +102,15 @@ class InceptionScore(SetMetric):
 
     @staticmethod
     def score_set(views: np.ndarray, photos: np.ndarray) -> float:
-        return inception_score(views[:, INCEPTION_FEATURES:])
+        import torch
+        from torchmetrics.image import inception
+
+        with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
+            # It shuffles the pictures into splits.
+            torch.default_generator.manual_seed(0)
+            metric = inception.InceptionScore(feature=torch.nn.Identity())
+            metric.update(torch.from_numpy(views[:, INCEPTION_FEATURES:]).double())
+            return float(metric.compute()[0])
 
 
 class PSNR(OurMetric):

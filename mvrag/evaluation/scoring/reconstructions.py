@@ -52,10 +52,8 @@ def reconstruction_needs(config: Config, survey: Survey) -> Needs:
         yield Work(_Reconstruct.stage, min(cases, most or cases), reconstructor.cost, "case")
         yield from reconstructor.credentials()
         # auto gives way to the fit if they cannot be had.
-        yield from (
-            model._replace(optional=True) if config.reconstruction.method == "auto" else model
-            for model in reconstructor.models()
-        )
+        for model in reconstructor.models():
+            yield model._replace(optional=True) if config.reconstruction.method == "auto" else model
 
 
 def reconstruct_cases(
@@ -78,8 +76,6 @@ def reconstruct_rows(
     titles = {case.id: case.facts["caption"] for case in benchmark.items}
     titled = [(item, titles[item.facts["case"]]) for item in chosen]
     built = store.map(task, (Job(item.id, [item.key, title], (store.folder(item), title)) for item, title in titled))
-    rows = [
-        row.with_facts({"case": item.facts["case"], "method": item.facts["method"]})
-        for row, item in zip(built, chosen, strict=True)
-    ]
+    labels = [Result(case=item.facts["case"], method=item.facts["method"]) for item in chosen]
+    rows = [row.with_facts(label) for row, label in zip(built, labels, strict=True)]
     return Manifest(rows, {"reconstructor": method})

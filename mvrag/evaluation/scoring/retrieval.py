@@ -96,14 +96,13 @@ def _clip_names(store: Store, config: Config, benchmark: Manifest[Case]) -> tupl
     task = Task(CLASS_NAMES, lambda prompt, _: {"class": class_of(prompt)})
     classes = store.map(task, (Job(name, case["caption"], case["caption"]) for name, case in cases.items()))
     classes = [row for row in classes if row.facts["class"] != cases[row.id]["caption"]]
-    pictures = {
-        row.id: photos_of(store, cases[row.id]["photos"]) or views_of(store, str(cases[row.id]["true_views"]))
-        for row in classes
-    }
-    texts = {row.id: [cases[row.id]["caption"], row.facts["class"]] for row in classes}
-    vectors = embed(
-        store, clip, (one for group in pictures.values() for one in group), (t for two in texts.values() for t in two)
-    )
+    pictures, texts = {}, {}
+    for row in classes:
+        case = cases[row.id]
+        pictures[row.id] = photos_of(store, case["photos"]) or views_of(store, str(case["true_views"]))
+        texts[row.id] = [case["caption"], row.facts["class"]]
+    shown = (picture for group in pictures.values() for picture in group)
+    vectors = embed(store, clip, shown, (text for pair in texts.values() for text in pair))
     rows = []
     for row in classes:
         scores = TEXT_SCALE * (vectors.of(texts[row.id]) @ vectors.of(keys_of(pictures[row.id])).T).clip(min=0)

@@ -18,7 +18,7 @@ from mvrag.config import Config
 from mvrag.remote.download import Downloader, Unavailable
 from mvrag.remote.network import NetworkTask
 from mvrag.rendering.stage import render_cost, renders_of
-from mvrag.sources.archives import read_span, tar_members
+from mvrag.sources.files import read_span, tar_members
 from mvrag.sources.objects.objaverse import Listing, Objaverse, sketchfab_listings
 from mvrag.store import Cost, Item, Job, Manifest, Needs, Object, Render, Size, Store, Survey, Work
 from mvrag.views import Camera, view_path, write_cameras
@@ -98,7 +98,9 @@ def _views(config: Config, downloader: Downloader, source: tuple[str, list[int]]
         ring = sorted(views[:VIEW_COUNT], key=lambda view: view[0].azimuth)
         turn = seed_for(name, indices) % VIEW_COUNT
         views[:VIEW_COUNT] = ring[turn:] + ring[:turn]
-        _check_orthogonal([camera for camera, _ in ring])
+        steps, elevations = np.diff([camera.azimuth for camera, _ in ring]), [camera.elevation for camera, _ in ring]
+        if not np.allclose(steps, 90, atol=1) or np.ptp(elevations) > 1:
+            raise Rejected("Its views are not on the rings that G-buffer Objaverse documents.")
         for position, (_, stem) in enumerate(views):
             picture = read(f"{stem}.png", _picture).resize((config.render.size,) * 2, Image.Resampling.LANCZOS)
             if not picture.getbbox():
@@ -106,12 +108,6 @@ def _views(config: Config, downloader: Downloader, source: tuple[str, list[int]]
             picture.save(view_path(out, position))
     write_cameras(out, [camera for camera, _ in views], FRONT_AZIMUTH)
     return {"views": len(views)}
-
-
-def _check_orthogonal(cameras: list[Camera]) -> None:
-    steps = np.diff([camera.azimuth for camera in cameras])
-    if not np.allclose(steps, 90, atol=1) or np.ptp([camera.elevation for camera in cameras]) > 1:
-        raise Rejected("Its views are not on the rings that G-buffer Objaverse documents.")
 
 
 def ids_on_disk(folder: Path) -> set[str]:
@@ -139,9 +135,8 @@ class GObjaverse(Objaverse):
         return sketchfab_listings(lists, places)
 
     def fetch(self, lists: "Lists", wanted: list[Listing]) -> list[Item[Object]]:
-        return [
-            Item(one.id, digest("gobjaverse", one.id), "reused", {"gobjaverse": self.ids[one.id]}) for one in wanted
-        ]
+        uids = (one.id for one in wanted)
+        return [Item(uid, digest("gobjaverse", uid), "reused", {"gobjaverse": self.ids[uid]}) for uid in uids]
 
     def render_work(self, count: int) -> Work:
         files = 0 if self.config.objects.gobjaverse_folder else 4 + sum(self.config.render.random_views) / 2

@@ -16,7 +16,7 @@ from mvrag.remote.download import Downloader, Missing, Unavailable
 from mvrag.remote.network import NetworkTask
 from mvrag.sources.captions import licence_name
 from mvrag.sources.files import suffix_of
-from mvrag.sources.source import Source
+from mvrag.sources.source import Source, stored_object
 from mvrag.store import Cost, Item, Job, Needs, Object, Size, Store, Survey, Work, rejection
 
 if TYPE_CHECKING:
@@ -87,12 +87,8 @@ class Objaverse(Source[Object]):
 
     def fetch(self, lists: "Lists", wanted: list[Listing]) -> list[Item[Object]]:
         task = NetworkTask(FILES, partial(_download, lists.downloader, self.config.render.max_file_megabytes))
-        return [
-            item.with_facts({"file": f"store/{item.key}/{item.facts['file']}", "root": f"store/{item.key}"})
-            if item.usable
-            else item
-            for item in lists.store.map(task, (Job(one.id, one.id, one.remote) for one in wanted))
-        ]
+        rows = lists.store.map(task, (Job(one.id, one.id, one.remote) for one in wanted))
+        return [row.with_facts(stored_object(row.key, row.facts["file"])) if row.usable else row for row in rows]
 
     def load(self, store: Store) -> list[Item[Object]]:
         # Late, so that a run on other objects does not wait for pyarrow.

@@ -71,17 +71,12 @@ def _read_gobjaverse_index(path: Path) -> pa.Table:
 
 
 def _read_records(path: Path) -> pa.Table:
-    records = [
-        Metadata(
-            uid,
-            one_line(record.get("name")),
-            licence_name(record.get("license")),
-            one_line((record.get("user") or {}).get("username")),
-            bool(record.get("isAgeRestricted")),
-        )._asdict()
-        for uid, record in json.loads(gzip.decompress(path.read_bytes())).items()
-        if record
-    ]
+    records = []
+    for uid, record in json.loads(gzip.decompress(path.read_bytes())).items():
+        if record:
+            title, author = one_line(record.get("name")), one_line((record.get("user") or {}).get("username"))
+            licence, restricted = licence_name(record.get("license")), bool(record.get("isAgeRestricted"))
+            records.append(Metadata(uid, title, licence, author, restricted)._asdict())
     return pa.Table.from_pylist(records)
 
 

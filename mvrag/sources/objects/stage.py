@@ -6,14 +6,12 @@ from mvrag.sources.demo import DemoObjects
 from mvrag.sources.objects.folder import ObjectFolder
 from mvrag.sources.objects.gobjaverse import GObjaverse
 from mvrag.sources.objects.objaverse import Objaverse, ObjaverseXL
-from mvrag.sources.source import Source
+from mvrag.sources.source import Source, needs_of
 from mvrag.store import Manifest, Needs, Object, Render, Store, Survey, Work
 from mvrag.store.parts import Parts
 
-OBJECT_SOURCES = Parts[Source[Object]](
-    "objects.dataset",
-    {"demo": DemoObjects, "objaverse": Objaverse, "objaverse_xl": ObjaverseXL, "gobjaverse": GObjaverse},
-)
+_DATASETS = {"demo": DemoObjects, "objaverse": Objaverse, "objaverse_xl": ObjaverseXL, "gobjaverse": GObjaverse}
+OBJECT_SOURCES = Parts[Source[Object]]("objects.dataset", _DATASETS)
 
 
 def object_source(config: Config) -> Source[Object]:
@@ -21,8 +19,7 @@ def object_source(config: Config) -> Source[Object]:
     return ObjectFolder(config, folder) if folder else dataset(config)
 
 
-def object_needs(config: Config, survey: Survey) -> Needs:
-    return object_source(config).needs(survey)
+object_needs = needs_of(object_source)
 
 
 def load_objects(store: Store, config: Config) -> Manifest[Object]:

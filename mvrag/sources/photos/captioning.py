@@ -39,12 +39,9 @@ def _local_describer(settings: CaptioningSettings) -> Callable[[Image.Image], st
     model.to(mvrag_model.best_device()[0])
 
     def describe(image: Image.Image) -> str:
-        chat = [
-            {"role": "user", "content": [{"type": "image", "image": image}, {"type": "text", "text": INSTRUCTIONS}]}
-        ]
-        inputs = processor.apply_chat_template(
-            chat, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
-        ).to(model.device)
+        content = [{"type": "image", "image": image}, {"type": "text", "text": INSTRUCTIONS}]
+        options = {"add_generation_prompt": True, "tokenize": True, "return_dict": True, "return_tensors": "pt"}
+        inputs = processor.apply_chat_template([{"role": "user", "content": content}], **options).to(model.device)
         tokens = model.generate(**inputs, max_new_tokens=settings.max_tokens, do_sample=False)
         return processor.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
@@ -83,18 +80,14 @@ def caption_photos(store: Store, settings: CaptioningSettings, photos: list[Item
     if settings.backend == "none":
         return photos
     task = _task(settings, store.workspace.root)
-    wanted = {
-        index: photo
-        for index, photo in enumerate(photos)
-        if photo.usable and (settings.photos == "all" or not photo.facts["written"])
-    }
+    usable = {index: photo for index, photo in enumerate(photos) if photo.usable}
+    wanted = {index: one for index, one in usable.items() if settings.photos == "all" or not one.facts["written"]}
     answers = store.map(task, (Job(photo.id, photo.key, photo.facts) for photo in wanted.values()))
     rows = list(photos)
     for (index, photo), answer in zip(wanted.items(), answers, strict=True):
         if answer.usable:
             caption = f"{photo.facts['caption'].rstrip('. ')}. {answer.facts['text']}".lstrip(". ")
-            photo = photo.with_facts(
-                {"caption": caption, "concept": photo.facts["concept"] or caption, "written": True}
-            )
+            concept = photo.facts["concept"] or caption
+            photo = photo.with_facts({"caption": caption, "concept": concept, "written": True})
         rows[index] = photo if answer.state == "reused" else replace(photo, state=answer.state, reason=answer.reason)
     return rows

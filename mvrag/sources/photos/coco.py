@@ -8,7 +8,7 @@ from pathlib import Path
 from mvrag.config import Config
 from mvrag.remote.download import Downloader, required
 from mvrag.remote.network import NetworkTask
-from mvrag.sources.archives import MAX_MEMBER_BYTES
+from mvrag.sources.files import MAX_MEMBER_BYTES
 from mvrag.sources.photos.folder import PhotoFolder, folder_photos
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Facts, Item, Job, Needs, Photo, Size, Store, Survey, Work
@@ -50,9 +50,8 @@ class Coco(Source[Photo]):
             "annotations/annotations_trainval2017.zip": partial(_unpack, out / "annotations", f"captions_{part}.json"),
             f"zips/{part}.zip": partial(_unpack, out / part, ".jpg"),
         }
+        settings = self.config.download
         for name, unpack in zips.items():
-            Downloader(self.config.download).fetch(
-                f"{self.config.download.coco_url}/{name}", out / "zip", MAX_MEGABYTES, unpack
-            )
+            Downloader(settings).fetch(f"{settings.coco_url}/{name}", out / "zip", MAX_MEGABYTES, unpack)
         (out / "zip").unlink()
         return {}

@@ -60,14 +60,9 @@ def _results(path: Path) -> list[Facts]:
         usable = info.get("mime") in SUFFIXES and min(info["width"], info["height"]) >= MIN_SIDE
         if usable and notes.get("LicenseShortName"):
             credit = {"licence": notes["LicenseShortName"], "author": notes.get("Artist", "")}
-            photos.append(
-                {
-                    "title": page["title"].removeprefix("File:"),
-                    "address": info.get("thumburl") or info["url"],
-                    "suffix": SUFFIXES[info["mime"]],
-                    "credit": credit | {"url": info["descriptionurl"]},
-                }
-            )
+            credit["url"] = info["descriptionurl"]
+            title, address = page["title"].removeprefix("File:"), info.get("thumburl") or info["url"]
+            photos.append({"title": title, "address": address, "suffix": SUFFIXES[info["mime"]], "credit": credit})
     return photos
 
 
@@ -90,10 +85,8 @@ def commons_photos(store: Store, settings: DownloadSettings, concepts: Sequence[
         raise MVRAGError("One of the concepts for Wikimedia Commons is empty. Remove it.")
     polite = replace(store, compute=store.compute.changed(connections=min(CONNECTIONS, store.compute.connections)))
     downloader = Downloader(settings)
-    searches = polite.map(
-        NetworkTask("commons_searches", partial(_search, downloader)),
-        (Job(name, name, name) for name in dict.fromkeys(concepts)),
-    )
+    search_task = NetworkTask("commons_searches", partial(_search, downloader))
+    searches = polite.map(search_task, (Job(name, name, name) for name in dict.fromkeys(concepts)))
     found = [(search.id, photo) for search in searches for photo in search.facts.get("photos", [])[:count]]
     jobs = (Job(f"{concept}/{photo['title']}", [photo["title"], WIDTH], photo) for concept, photo in found)
     rows: list[Item[Any]] = [search for search in searches if not search.usable]

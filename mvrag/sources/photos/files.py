@@ -8,7 +8,7 @@ from PIL import Image
 
 from mvrag.common import MVRAGError, Rejected, concept_key
 from mvrag.common.images import Unreadable, load_image
-from mvrag.sources.archives import read_span, tar_members
+from mvrag.sources.files import read_span, tar_members
 from mvrag.store import Item, Photo, rejection
 
 

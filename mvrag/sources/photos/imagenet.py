@@ -11,17 +11,10 @@ from mvrag.common.seeds import rank, seeded_sample
 from mvrag.config import Config
 from mvrag.remote.download import Downloader, Missing, Unavailable, hub_token, required
 from mvrag.remote.network import NetworkTask
-from mvrag.sources.archives import read_span, tar_members
-from mvrag.sources.files import stamp
+from mvrag.sources.files import read_span, stamp, tar_members
+from mvrag.sources.photos import imagenet_layouts
 from mvrag.sources.photos.files import too_small
-from mvrag.sources.photos.imagenet_layouts import (
-    ClassPhoto,
-    ClassPhotos,
-    Layout,
-    in_class_folders,
-    in_class_tars,
-    shuffled_shards,
-)
+from mvrag.sources.photos.imagenet_layouts import ClassPhoto, ClassPhotos, Layout, in_class_tars, shuffled_shards
 from mvrag.sources.photos.imagenet_names import class_facts, synsets
 from mvrag.sources.photos.llm_judge import choose_judge, judge_names
 from mvrag.sources.source import Source
@@ -75,9 +68,7 @@ class ImageNetFolder(_ImageNet):
     def layout(self, store: Store) -> Layout:
         if not self.classes:
             return shuffled_shards(store, self.shards)
-        return Layout(
-            list(self.classes), lambda wnids: in_class_folders(store, {one: self.classes[one] for one in wnids})
-        )
+        return Layout(list(self.classes), partial(imagenet_layouts.in_class_folders, store, self.classes))
 
 
 class ImageNetOrg(_ImageNet):
@@ -122,9 +113,8 @@ class ImageNetHub(_ImageNet):
 
 
 def _download(downloader: Downloader, url: str, out: Path) -> Facts:
-    return {
-        "members": downloader.fetch(url, out / TAR, MAX_TAR_MEGABYTES, lambda tar: sum(1 for _ in tar_members(tar)))
-    }
+    members = downloader.fetch(url, out / TAR, MAX_TAR_MEGABYTES, lambda tar: sum(1 for _ in tar_members(tar)))
+    return {"members": members}
 
 
 def _choose_classes(store: Store, config: Config, layout: Layout) -> tuple[dict[str, list[ClassPhoto]], list[Item]]:
@@ -152,21 +142,14 @@ def _choose_classes(store: Store, config: Config, layout: Layout) -> tuple[dict[
             else:
                 chosen[wnid] = seeded_sample(places, max(settings.max_photos, min_photos), config.seed)
         if absent >= MAX_ABSENT and not chosen:
-            raise MVRAGError(
-                f"None of {absent} ImageNet classes can be had. Check classes.folder or download.imagenet_url, "
-                "or set classes.dataset=imagenet21k_hub."
-            )
-    _check_failures(config, len(chosen), [row for row in tried if row.state == "failed"])
+            remedy = "Check classes.folder or download.imagenet_url, or set classes.dataset=imagenet21k_hub."
+            raise MVRAGError(f"None of {absent} ImageNet classes can be had. {remedy}")
+    # The asset counts photos, among which even hundreds of failed classes would be a small share.
+    failed = [row for row in tried if row.state == "failed"]
+    if len(failed) > config.compute.max_failed_share * (total := len(chosen) + len(failed)):
+        example = f"such as {failed[0].id}: {failed[0].reason}"
+        raise MVRAGError(f"{len(failed)} of {total} ImageNet classes failed, {example} Run again to retry only those.")
     return chosen, rows + [replace(row, id=synsets()[row.id].key) for row in tried]
-
-
-def _check_failures(config: Config, chosen: int, failed: list[Item]) -> None:
-    """The asset counts photos, among which even hundreds of failed classes would be a small share."""
-    if len(failed) > config.compute.max_failed_share * (chosen + len(failed)):
-        raise MVRAGError(
-            f"{len(failed)} of {chosen + len(failed)} ImageNet classes failed, such as {failed[0].id}: "
-            f"{failed[0].reason} Run again to retry only those."
-        )
 
 
 def _photo(place: ClassPhoto) -> tuple[str, str]:

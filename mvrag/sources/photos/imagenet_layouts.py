@@ -13,8 +13,7 @@ import numpy as np
 
 from mvrag.common import Rejected
 from mvrag.common.images import IMAGE_SUFFIXES
-from mvrag.sources.archives import tar_members
-from mvrag.sources.files import suffix_of
+from mvrag.sources.files import suffix_of, tar_members
 from mvrag.sources.photos.imagenet_names import WNID, synset_of
 from mvrag.sources.photos.shards import samples, shard_job, side_record
 from mvrag.store import Facts, Item, Store, Task
@@ -69,29 +68,26 @@ def _place(file: str, member: tuple[int, ...]) -> ClassPhoto:
 
 def in_class_tars(store: Store, tars: dict[str, Path]) -> ClassPhotos:
     indexes = store.map(INDEX_TAR, map(shard_job, tars.values()))
-    return {
-        wnid: [_place(str(path), member) for member in np.load(store.folder(index) / INDEX).tolist()]
-        if index.usable
-        else index
-        for (wnid, path), index in zip(tars.items(), indexes, strict=True)
-    }
+    found: ClassPhotos = dict(zip(tars, indexes, strict=True))
+    for (wnid, path), index in zip(tars.items(), indexes, strict=True):
+        if index.usable:
+            found[wnid] = [_place(str(path), member) for member in np.load(store.folder(index) / INDEX).tolist()]
+    return found
 
 
-def in_class_folders(store: Store, entries: dict[str, list[Path]]) -> ClassPhotos:
+def in_class_folders(store: Store, entries: dict[str, list[Path]], wnids: Sequence[str]) -> ClassPhotos:
     """A folder or a tar for each class. 21K-P has two folders for one class, under train and val."""
     loose: ClassPhotos = {
         wnid: [
             ClassPhoto(f"{wnid}_{_number(name)}", f"{folder}/{name}", None)
-            for folder in paths
+            for folder in entries[wnid]
             if folder.suffix != ".tar"
             for name in sorted(os.listdir(folder))  # noqa: PTH208 - pathlib doubles the time of a cached run
             if suffix_of(name) in IMAGE_SUFFIXES and not name.startswith(".")
         ]
-        for wnid, paths in entries.items()
+        for wnid in wnids
     }
-    tars = {
-        wnid: path for wnid, paths in entries.items() for path in paths if path.suffix == ".tar" and not loose[wnid]
-    }
+    tars = {wnid: path for wnid in wnids for path in entries[wnid] if path.suffix == ".tar" and not loose[wnid]}
     return loose | in_class_tars(store, tars)
 
 
@@ -105,9 +101,8 @@ class Layout(NamedTuple):
 def shuffled_shards(store: Store, paths: list[Path]) -> Layout:
     """Classes spread over WebDataset shards. Only the tars' headers are read."""
     indexes = store.map(INDEX_TAR, map(shard_job, paths))
-    shards = {
-        str(path): np.load(store.folder(one) / INDEX) for path, one in zip(paths, indexes, strict=True) if one.usable
-    }
+    indexed = zip(paths, indexes, strict=True)
+    shards = {str(path): np.load(store.folder(one) / INDEX) for path, one in indexed if one.usable}
     present = reduce(np.union1d, (members["wnid"] for members in shards.values()), np.empty(0, "u4"))
 
     def photos(wnids: Sequence[str]) -> ClassPhotos:

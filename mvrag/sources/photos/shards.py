@@ -10,9 +10,8 @@ from pathlib import Path
 
 from mvrag.common import Failed, Rejected, bytes_digest, one_line, words_of
 from mvrag.common.images import IMAGE_SUFFIXES, load_image
-from mvrag.sources.archives import read_span, tar_members
 from mvrag.sources.captions import licence_name, name_caption
-from mvrag.sources.files import stamp, suffix_of
+from mvrag.sources.files import read_span, stamp, suffix_of, tar_members
 from mvrag.sources.photos.imagenet_names import class_facts, synset_of
 from mvrag.store import Facts, Item, Job, Photo, Store, Task
 from mvrag_model.files import Member

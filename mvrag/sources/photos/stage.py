@@ -11,7 +11,7 @@ from mvrag.sources.photos.commons import Commons
 from mvrag.sources.photos.folder import PhotoFolder
 from mvrag.sources.photos.imagenet import ImageNetFolder, ImageNetHub, ImageNetOrg
 from mvrag.sources.photos.imagenet_layouts import find_imagenet
-from mvrag.sources.source import Source
+from mvrag.sources.source import Source, needs_of
 from mvrag.store import Cost, Item, Manifest, Needs, Photo, Size, Store, Survey, Work
 from mvrag.store.parts import Parts
 
@@ -58,9 +58,8 @@ class CorpusClasses(Source[Photo]):
         return corpus_source(self.config).manifest(store, asset)
 
 
-CLASS_SOURCES = Parts[Source[Photo]](
-    "classes.dataset", {"corpus": CorpusClasses, "imagenet21k": ImageNetOrg, "imagenet21k_hub": ImageNetHub}
-)
+_DATASETS = {"corpus": CorpusClasses, "imagenet21k": ImageNetOrg, "imagenet21k_hub": ImageNetHub}
+CLASS_SOURCES = Parts[Source[Photo]]("classes.dataset", _DATASETS)
 
 
 def class_source(config: Config) -> Source[Photo]:
@@ -71,17 +70,12 @@ def class_source(config: Config) -> Source[Photo]:
     return ImageNetFolder(config, *found) if any(found) else Captioned(config, [PhotoFolder(config, folder)])
 
 
-def corpus_needs(config: Config, survey: Survey) -> Needs:
-    return corpus_source(config).needs(survey)
-
-
 def load_corpus(store: Store, config: Config) -> Manifest[Photo]:
     return corpus_source(config).manifest(store, "corpus")
 
 
-def class_needs(config: Config, survey: Survey) -> Needs:
-    return class_source(config).needs(survey)
-
-
 def load_classes(store: Store, config: Config) -> Manifest[Photo]:
     return class_source(config).manifest(store, "image_classes")
+
+
+corpus_needs, class_needs = needs_of(corpus_source), needs_of(class_source)
