@@ -5,7 +5,7 @@ import torch
 from numpy.testing import assert_allclose
 from transformers import AutoModel
 
-from mvrag_model import MVRAGPipeline, cpu
+from mvrag_model import MVRAGPipeline, devices
 from mvrag_model.pixels import as_batches, preprocess
 from mvrag_model.tuning import tuned_process
 from tests.support.pipelines import HAS_MKL, views
@@ -23,7 +23,7 @@ def onednn_calls(monkeypatch):
         return multiply(inputs, *rest)
 
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", counted)
-    monkeypatch.setattr(cpu, "MIN_WORK", 1)
+    monkeypatch.setattr(devices, "MIN_WORK", 1)
     with tuned_process():
         yield calls
 
@@ -33,7 +33,7 @@ def onednn_calls(monkeypatch):
 def test_a_tuned_layer_gives_the_same_values_and_gradients(onednn_calls, shape, bias):
     torch.manual_seed(0)
     plain = torch.nn.Linear(12, 9, bias)
-    tuned = cpu.tune_for_cpu(deepcopy(plain))
+    tuned = devices.tune_for_cpu(deepcopy(plain))
     for inputs in (torch.randn(shape), torch.randn(shape[::-1]).permute(*reversed(range(len(shape))))):
         with torch.no_grad():
             torch.testing.assert_close(tuned(inputs), plain(inputs))
