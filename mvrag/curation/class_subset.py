@@ -8,8 +8,7 @@ from mvrag.common import digest, shown_name
 from mvrag.config import ClassFilterSettings, Config
 from mvrag.models.encoders import DINOv2
 from mvrag.remote.llm import llm_credential
-from mvrag.sources.photos.classes import by_concept, too_small
-from mvrag.sources.photos.files import open_photo
+from mvrag.sources.photos.files import by_concept, open_photo, too_small
 from mvrag.sources.photos.llm_judge import VERDICTS, choose_judge, judge_names
 from mvrag.store import Choice, Cost, Facts, Item, Job, Manifest, Model, Needs, Photo, Store, Survey, Task, Work
 
@@ -63,12 +62,9 @@ def _judge_coherence(store: Store, settings: ClassFilterSettings, classes: dict[
 
     rows, least = measure(classes, rough=True), settings.min_coherence
     # Close calls are made in float32, so that no verdict depends on the machine's precision.
-    close = [
-        n for n, row in rows.items() if row.facts.get("rough") and abs(row.facts["coherence"] - least) < ROUGH_MARGIN
-    ]
-    return [
-        row.rejected(f"Coherence {row.facts['coherence']:.2f} is below {least}.")
-        if row.usable and row.facts["coherence"] < least
-        else row
-        for row in (rows | measure(close, rough=False)).values()
-    ]
+    rough = {name: row.facts["coherence"] for name, row in rows.items() if row.facts.get("rough")}
+    rows |= measure([name for name in rough if abs(rough[name] - least) < ROUGH_MARGIN], rough=False)
+    for name, row in rows.items():
+        if row.usable and row.facts["coherence"] < least:
+            rows[name] = row.rejected(f"Coherence {row.facts['coherence']:.2f} is below {least}.")
+    return list(rows.values())

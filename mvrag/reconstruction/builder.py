@@ -1,13 +1,16 @@
 """Four views in; a GLB, a splat, novel views, a turntable and a viewer page out."""
 
+import base64
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jinja2 import Template
 from PIL import Image
 from scipy.spatial.transform import Rotation
 from trimesh import Trimesh
@@ -22,7 +25,6 @@ from mvrag.reconstruction.painting import Painter
 from mvrag.reconstruction.pictures import View, to_array, to_image
 from mvrag.reconstruction.reconstructors import RECONSTRUCTORS, Reconstructor, reconstructor_for
 from mvrag.reconstruction.splatting import render
-from mvrag.reconstruction.viewer import viewer_page
 from mvrag.reconstruction.volume import Surface
 from mvrag.views import Camera, four_views, read_cameras, write_views
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_azimuths
@@ -57,10 +59,9 @@ class AssetBuilder:
         # Every method works in a world that is turned to put the most frontal view at azimuth 0°.
         first = round((front - cameras[0].azimuth) / 90) % VIEW_COUNT
         start = cameras[first].azimuth
-        views = [
-            View(to_array(cutouts[index % VIEW_COUNT]), replace(cameras[index % VIEW_COUNT], azimuth=azimuth))
-            for index, azimuth in enumerate(orthogonal_azimuths(0), first)
-        ]
+        order = [index % VIEW_COUNT for index in range(first, first + VIEW_COUNT)]
+        turned_views = zip(order, orthogonal_azimuths(0), strict=True)
+        views = [View(to_array(cutouts[at]), replace(cameras[at], azimuth=azimuth)) for at, azimuth in turned_views]
         try:
             surface, paint, gaussians = _solve(reconstructor, views)
         except Rejected as error:
@@ -118,9 +119,8 @@ def _solve(reconstructor: Reconstructor, views: Sequence[View]) -> tuple[Surface
         surface, scattered = surfaces_of_mesh(shape, resolution)
         paint = Painter(scattered, views)
     else:
-        raise MVRAGError(
-            f"{reconstructor.settings.method} gave a {type(shape).__name__}. Return a Trimesh or Gaussians."
-        )
+        remedy = "Return a Trimesh or Gaussians."
+        raise MVRAGError(f"{reconstructor.settings.method} gave a {type(shape).__name__}. {remedy}")
     return surface, paint, gaussians_of(paint.surface, paint(paint.surface.points, paint.surface.normals))
 
 
@@ -138,9 +138,8 @@ def check_cameras(cameras: Sequence[Camera], folder: Path) -> None:
         raise Rejected(f"{folder} does not start with four views 90° apart. Use `mvrag render` or `mvrag generate`.")
     for camera in cameras:
         if not (0 < camera.fov <= 80 and 0 < camera.distance < np.inf and abs(camera.elevation) <= 75):
-            raise Rejected(
-                f"{folder} has {camera}. Use a fov up to 80°, a positive distance and an elevation within ±75°."
-            )
+            remedy = "Use a fov up to 80°, a positive distance and an elevation within ±75°."
+            raise Rejected(f"{folder} has {camera}. {remedy}")
 
 
 def read_pictures(folder: Path) -> list[Image.Image]:
@@ -157,3 +156,9 @@ def read_pictures(folder: Path) -> list[Image.Image]:
 def write_turntable(path: Path, frames: Sequence[Image.Image]) -> None:
     duration = TURN_MILLISECONDS // len(frames)
     frames[0].save(path, append_images=frames[1:], duration=duration, quality=70, alpha_quality=50, method=2)
+
+
+def viewer_page(glb: bytes, title: str, method: str) -> str:
+    """A page that holds a GLB and lets it be turned by hand, with no network."""
+    template = Template(files(__package__).joinpath("viewer.html").read_text(encoding="utf-8"), autoescape=True)
+    return template.render(glb=base64.b64encode(glb).decode(), title=title, method=method)

@@ -1,4 +1,4 @@
-"""Finds each file's caption: in a table, in a text file beside it, or in its name."""
+"""Finds each file's caption (in a table, in a text file beside it, or in its name), and spells its licence."""
 
 import logging
 import posixpath
@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from mvrag.common import MVRAGError, one_line, read_text, words_of
@@ -14,11 +14,12 @@ from mvrag.sources.caption_tables import CAPTION_COLUMNS, SPREADSHEETS, CaptionR
 from mvrag.store.records import Credited
 
 _TABLE = re.compile(
-    r"(?:^|/)(?:metadata|captions?)(?:[ _-][^/]*)?\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx?|ods|numbers)$",
-    re.I,
+    r"(?:^|/)(?:metadata|captions?)(?:[ _-][^/]*)?\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx?|ods|numbers)$", re.I
 )
 _CAMERA_NAME = re.compile(r"(img|dsc[fn]?|pxl|image|photo|picture|view|scene|model|untitled)?[\W\d_]*", re.I)
 _COPY_NUMBER = re.compile(r"[ _-]+(\(\d+\)|0\d+|\d)$")
+_TERMS = {"nc": r"\bnc\b|non ?commercial", "nd": r"\bnd\b|no ?deriv", "sa": r"\bsa\b|share ?alike"}
+
 log = logging.getLogger(__name__)
 
 
@@ -38,12 +39,7 @@ class _Finder:
         for name in sorted(self.names):
             whole = _comparable(name)
             base = posixpath.basename(whole)
-            for spelling in {
-                f"/{whole}",
-                f"/{posixpath.splitext(whole)[0]}",
-                base,
-                posixpath.splitext(base)[0],
-            }:
+            for spelling in {f"/{whole}", f"/{posixpath.splitext(whole)[0]}", base, posixpath.splitext(base)[0]}:
                 spellings[spelling].append(name)
         return spellings
 
@@ -91,10 +87,8 @@ def _matched(folder: Path, table: str, finder: _Finder, columns: Sequence[str]) 
     for entry in entries:
         matches = finder.matches(within, entry.file)
         if len({posixpath.dirname(match) for match in matches}) > 1:
-            raise MVRAGError(
-                f"{path} names {entry.file!r}, which fits both {matches[0]} and {matches[-1]}. "
-                "Write it with its folder."
-            )
+            remedy = "Write it with its folder."
+            raise MVRAGError(f"{path} names {entry.file!r}, which fits both {matches[0]} and {matches[-1]}. {remedy}")
         yield from ((match, entry) for match in matches)
         if not matches:
             unmatched.append(entry.file)
@@ -120,3 +114,15 @@ def name_caption(folder: Path, name: str, *, with_folder: bool) -> str:
     if not own:
         return around or words_of(folder.name)
     return f"{around} {own}" if with_folder and around.casefold() not in own.casefold() else own
+
+
+@cache
+def licence_name(text: str | None) -> str:
+    """cc0, by, by-sa, by-nc-sa and so on for Creative Commons. Any other keeps its words, in lower case."""
+    # Every data set has its own spelling.
+    words = " ".join(re.findall(r"[a-z0-9.]+", (text or "").lower()))
+    if re.search(r"\bcc ?0\b|commons zero|public ?domain", words):
+        return "cc0"
+    if re.search(r"^by\b|\bcc by\b|licenses by\b|(^|commons )attribution", words):
+        return "-".join(["by", *(term for term, pattern in _TERMS.items() if re.search(pattern, words))])
+    return re.sub(r" licen[sc]e\b", "", words) or "unknown"

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from mvrag.common import file_digest
 from mvrag.common.progress import progress
-from mvrag.store.cache import CHECKSUMS
-from mvrag.store.ledger import forget_ledgers
+from mvrag.store.cache import CHECKSUMS, forget_ledgers
 from mvrag.store.records import KEY_FIELDS, PATH_FIELDS, Facts
 from mvrag.store.workmap import core_count
 from mvrag.store.workspace import IN_WORKDIR, PROMOTIONS, Workspace
@@ -84,10 +83,9 @@ def verify(workspace: Workspace) -> dict[str, str]:
         keys = sorted({key for key in stored if _KEY.fullmatch(key)} | used_keys(workspace))
         problems = {}
         with ThreadPoolExecutor(core_count()) as pool, progress("verifying") as report:
-            for done, (key, damage) in enumerate(
-                zip(keys, pool.map(_damage, map(workspace.folder, keys)), strict=True)
-            ):
-                report(done + 1, len(keys))
+            damages = pool.map(_damage, map(workspace.folder, keys))
+            for done, (key, damage) in enumerate(zip(keys, damages, strict=True), 1):
+                report(done, len(keys))
                 if damage:
                     problems[key] = damage
         if problems:

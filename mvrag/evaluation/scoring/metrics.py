@@ -1,5 +1,6 @@
 """Our metrics: those of the paper's section 4, and DINOv2 against the true views."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -7,7 +8,6 @@ import numpy as np
 
 from mvrag.config import EvaluationSettings
 from mvrag.evaluation.pictures import Picture, keys_of
-from mvrag.evaluation.scoring.distributions import frechet_distance, inception_score
 from mvrag.evaluation.scoring.metric import Column, Metric, Sample
 from mvrag.evaluation.scoring.networks import NETWORKS, REQUIRED, Networks
 from mvrag.models.encoders import INCEPTION_FEATURES
@@ -58,6 +58,23 @@ class InstanceToPhotos(_ToPhotos):
     label, network = "IR", "ir"
 
 
+def frechet_distance(made: np.ndarray, real: np.ndarray) -> float:
+    """FID from [pictures, width] Inception features."""
+    import torch
+    from torchmetrics.image.fid import FrechetInceptionDistance
+
+    both = np.concatenate([made, real]).astype(np.float64)
+    if len(both) < both.shape[1]:
+        # A rotation into the space that the samples span keeps the distance, and spares a 2048² eigenproblem.
+        both = np.asarray(np.linalg.qr(both.T, mode="r")).T
+    given: Any = torch.nn.Identity()
+    given.num_features = both.shape[1]
+    metric = FrechetInceptionDistance(feature=given)
+    metric.update(torch.from_numpy(both[: len(made)]), real=False)
+    metric.update(torch.from_numpy(both[len(made) :]), real=True)
+    return max(0.0, float(metric.compute()))
+
+
 class SetMetric(OurMetric):
     """Scores a method's views of all cases together."""
 
@@ -76,9 +93,8 @@ class FrechetDistance(SetMetric):
 
     @staticmethod
     def score_set(views: np.ndarray, photos: np.ndarray) -> float | None:
-        return (
-            frechet_distance(views[:, :INCEPTION_FEATURES], photos[:, :INCEPTION_FEATURES]) if len(photos) > 1 else None
-        )
+        made, real = views[:, :INCEPTION_FEATURES], photos[:, :INCEPTION_FEATURES]
+        return frechet_distance(made, real) if len(real) > 1 else None
 
 
 class InceptionScore(SetMetric):
@@ -86,7 +102,15 @@ class InceptionScore(SetMetric):
 
     @staticmethod
     def score_set(views: np.ndarray, photos: np.ndarray) -> float:
-        return inception_score(views[:, INCEPTION_FEATURES:])
+        import torch
+        from torchmetrics.image import inception
+
+        with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
+            # It shuffles the pictures into splits.
+            torch.default_generator.manual_seed(0)
+            metric = inception.InceptionScore(feature=torch.nn.Identity())
+            metric.update(torch.from_numpy(views[:, INCEPTION_FEATURES:]).double())
+            return float(metric.compute()[0])
 
 
 class PSNR(OurMetric):

@@ -18,7 +18,7 @@ from mvrag.common import MVRAGError, one_line
 from mvrag.config import ObjectSettings
 from mvrag.remote.download import LIST_MEGABYTES, Downloader, required
 from mvrag.remote.network import NetworkTask
-from mvrag.sources.licences import licence_name
+from mvrag.sources.captions import licence_name
 from mvrag.store import Facts, Job, Object, Store
 
 OBJAVERSE, OBJAVERSE_XL, CAP3D = "allenai/objaverse", "allenai/objaverse-xl", "tiange/Cap3D"
@@ -71,17 +71,12 @@ def _read_gobjaverse_index(path: Path) -> pa.Table:
 
 
 def _read_records(path: Path) -> pa.Table:
-    records = [
-        Metadata(
-            uid,
-            one_line(record.get("name")),
-            licence_name(record.get("license")),
-            one_line((record.get("user") or {}).get("username")),
-            bool(record.get("isAgeRestricted")),
-        )._asdict()
-        for uid, record in json.loads(gzip.decompress(path.read_bytes())).items()
-        if record
-    ]
+    records = []
+    for uid, record in json.loads(gzip.decompress(path.read_bytes())).items():
+        if record:
+            title, author = one_line(record.get("name")), one_line((record.get("user") or {}).get("username"))
+            licence, restricted = licence_name(record.get("license")), bool(record.get("isAgeRestricted"))
+            records.append(Metadata(uid, title, licence, author, restricted)._asdict())
     return pa.Table.from_pylist(records)
 
 
