@@ -2,14 +2,18 @@
 
 from mvrag.config import Config, RetrievalSettings
 from mvrag.retrieval.bm25 import BM25
-from mvrag.retrieval.dense import ClipOnCaptions, ClipOnPhotos, SiglipOnPhotos
 from mvrag.retrieval.retriever import Retriever
 from mvrag.sources.photos.files import as_photo
 from mvrag.store import Choice, Manifest, Needs, Photo, Store, Survey, Work, Workspace
 from mvrag.store.parts import Parts
 from mvrag.store.records import Index
 
-_OURS = {"clip_image": ClipOnPhotos, "clip_text": ClipOnCaptions, "siglip": SiglipOnPhotos, "bm25": BM25}
+_OURS: dict[str, type[Retriever] | str] = {
+    "clip_image": "mvrag.retrieval.dense:ClipOnPhotos",
+    "clip_text": "mvrag.retrieval.dense:ClipOnCaptions",
+    "siglip": "mvrag.retrieval.dense:SiglipOnPhotos",
+    "bm25": BM25,
+}
 RETRIEVERS = Parts[Retriever]("retrieval.method", _OURS, Retriever)
 
 

@@ -10,6 +10,7 @@ from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Generic, TypeVar
 
 import mvrag_model
@@ -48,14 +49,15 @@ def _code_digest(kinds: tuple[type, ...]) -> str:
 @dataclass(frozen=True)
 class Parts(Generic[Kind]):
     setting: str
-    table: Mapping[str, type[Kind]]
+    table: Mapping[str, type[Kind] | str]
+    """A class that is slow to import is given as module:Class."""
     base: type[Kind] | None = None
     """What a user's own class derives from. None where only ours can be chosen."""
 
     def named(self, name: str) -> type[Kind]:
         """This runs the code that `name` names, so it must come from the settings, never from a stored file."""
         if name in self.table:
-            return self.table[name]
+            return resolve_name(ours) if isinstance(ours := self.table[name], str) else ours
         or_own = ", or name your own as package.module:Class" if self.base else ""
         valid = f"Choose one of: {', '.join(self.table)}{or_own}."
         if not (self.base and (own := _OWN.fullmatch(name))):

@@ -255,7 +255,7 @@ class Tables:
         if more := study.get("distractors"):
             table.note += f" {more:,} more captions have no photo, so only the searches of captions meet them."
         found = self.record["retrieval"]["rows"]
-        about = study.get("own", {}) | {name: kind.about for name, kind in RETRIEVERS.table.items()}
+        about = study.get("own", {}) | {name: RETRIEVERS.named(name).about for name in RETRIEVERS.table}
         scores = {name: {r["case"]: r["precision"] for r in found if r.get("retriever") == name} for name in about}
         for name in reversed(about):
             cells = _cells({"precision": scores[name]}, None if name == "bm25" else {"precision": scores["bm25"]})
