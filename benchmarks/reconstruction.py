@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from mvrag.common import seed_for
-from mvrag.common.images import GREY, on_background, read_rgba
+from mvrag.common.images import GREY, read_rgba
 from mvrag.config import ReconstructionSettings, RenderSettings
 from mvrag.reconstruction.builder import NOVEL_VIEWS, AssetBuilder, novel_cameras
 from mvrag.reconstruction.pictures import to_array, to_image
@@ -23,6 +23,7 @@ from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.store.workmap import core_count
 from mvrag.views import CAMERAS_FILE, read_cameras, view_path
+from mvrag_model.backgrounds import on_background
 
 RENDERING = RenderSettings(samples=8, denoise=False, random_views=(0, 0))
 RIGS = ["frontal", "oblique", "soft"]

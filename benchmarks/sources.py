@@ -23,10 +23,10 @@ from webdataset import TarWriter
 from mvrag.config.loading import load_config
 from mvrag.curation.class_subset import filter_classes
 from mvrag.curation.shards import pack_classes
-from mvrag.demo.backgrounds import clutter
 from mvrag.sources.objects.stage import load_objects
 from mvrag.sources.photos.stage import load_classes
 from mvrag.store import Manifest, Store, Workspace
+from mvrag_model.backgrounds import clutter
 from tests.support import layouts
 
 app = typer.Typer(help=__doc__, add_completion=False)

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from mvrag.common.images import GREY, on_background
+from mvrag.common.images import GREY
 from mvrag.evaluation.pictures import photos_of
 from mvrag.store import Workspace
 from mvrag.views import four_views
+from mvrag_model.backgrounds import on_background
 
 HEADINGS = "Retrieved photos", "MV-RAG", "Text only", "Truth (never seen)"
 CELL, GAP, LINE, NAME_WIDTH = 64, 10, 24, 110

@@ -3,6 +3,9 @@
 from importlib import import_module
 from typing import Any
 
+BUNDLED = STARTER, STARTER_BASE = "starter", "starter-base"
+"""The toy model, and the same with untrained retrieval keys and values: copies of the text's."""
+
 _MODULE_OF = {
     "ImageEmbedder": "embedder",
     "MVRAGOutput": "pipeline",

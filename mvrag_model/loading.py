@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers import CLIPImageProcessor
 
-from mvrag_model import published, sources
+from mvrag_model import STARTER_BASE, published, sources
 from mvrag_model.errors import MVRAGError
 from mvrag_model.sources import ADAPTER_PARTS, COMPONENTS, IMAGE_PARTS, HubOptions, fetch, pipeline_files, read_json
 from mvrag_model.weights import Weights, load_pretrained, reading
@@ -56,7 +56,10 @@ def _load_source(source: str | Path, dtype: torch.dtype, hub: HubOptions, wanted
     # A Resampler is small, and only its presence tells whether the U-Net must have retrieval weights.
     path = fetch(source, pipeline_files([*wanted, "resampler"]), hub)
     if (path / "model_index.json").is_file():
-        return _load_pipeline(path, dtype, wanted)
+        parts = _load_pipeline(path, dtype, wanted)
+        if source == STARTER_BASE and "unet" in parts:
+            parts["unet"].add_retrieval()
+        return parts
     if (path / sources.ADAPTER_RECORD).is_file():
         return _load_adapter_checkpoint(path, dtype, hub, wanted)
     files = [path] if path.is_file() else sorted(path.glob("*.pt"))

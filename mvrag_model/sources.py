@@ -14,12 +14,12 @@ from typing import Any, Self
 from huggingface_hub import HfApi, constants, snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError, RepositoryNotFoundError, RevisionNotFoundError
 
+from mvrag_model import BUNDLED, STARTER, STARTER_BASE
 from mvrag_model.errors import MVRAGError
 
 DEFAULT_MODEL = "yosepyossi/mvrag"
 PROBE_MODEL = "facebook/dinov2-base"
 IMAGEDREAM = "ashawkey/imagedream-ipmv-diffusers"
-STARTER = "starter"
 STARTER_FOLDER = Path(__file__).with_name(STARTER)
 
 ADAPTER_RECORD = "adapter.json"
@@ -65,7 +65,7 @@ def pipeline_files(components: Sequence[str] = COMPONENTS) -> list[str]:
 
 def local_path(source: str | Path) -> Path | None:
     """The file or folder that `source` names, or None if it names a model on the hub."""
-    path = STARTER_FOLDER if source == STARTER else Path(source).expanduser()
+    path = STARTER_FOLDER if source in BUNDLED else Path(source).expanduser()
     if source and path.exists():
         return path
     if isinstance(source, str) and HUB_NAME.fullmatch(source):
@@ -119,6 +119,7 @@ def model_revision(source: str | Path) -> str:
         patterns = ["*.json", "*.safetensors", "*.pt", *pipeline_files()]
         files = sorted({file for pattern in patterns for file in path.glob(pattern)})
         parts = [f"{file.relative_to(path).as_posix()} {_file_digest(file)}" for file in files]
+        parts += [STARTER_BASE] if source == STARTER_BASE else []
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
 
@@ -159,7 +160,7 @@ def adapter_sources(folder: Path) -> dict[str, str]:
 
 def portable_name(source: str | Path, folder: Path) -> str:
     """How a file in `folder` refers to `source`, so that the two can move together."""
-    path = None if source == STARTER else local_path(source)
+    path = None if source in BUNDLED else local_path(source)
     if path is None:
         return str(source)
     relative = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()

@@ -13,8 +13,23 @@ from mvrag.config import Config
 from mvrag.config.evaluation import OOD_EVAL
 from mvrag.sources.files import list_files
 from mvrag.sources.photos.files import as_photo, by_concept
-from mvrag.store import Case, Item, Job, Manifest, Photo, Render, Store, Summary, Task, rejection
-from mvrag.store.needs import Cost, Needs, Size, Survey, Work
+from mvrag.store import (
+    Case,
+    Cost,
+    Item,
+    Job,
+    Manifest,
+    Needs,
+    Photo,
+    Render,
+    Size,
+    Store,
+    Summary,
+    Survey,
+    Task,
+    Work,
+    rejection,
+)
 
 STAGE = "benchmark"
 MAX_SCORED_PHOTOS = 8

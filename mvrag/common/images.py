@@ -12,6 +12,7 @@ import pillow_heif
 from PIL import Image, ImageCms, ImageOps
 
 from mvrag.common.errors import Rejected
+from mvrag_model.backgrounds import on_background
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".tif", ".tiff", ".gif", ".bmp"}
@@ -100,12 +101,6 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         return ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB", flags=shared_by_threads)
     except ImageCms.PyCMSError:
         return None
-
-
-def on_background(image: Image.Image, background: tuple[int, int, int] | Image.Image) -> Image.Image:
-    if isinstance(background, tuple):
-        background = Image.new("RGB", image.size, background)
-    return Image.alpha_composite(background.convert("RGBA"), image.convert("RGBA")).convert("RGB")
 
 
 def read_rgba(path: Path) -> Image.Image:

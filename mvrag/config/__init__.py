@@ -3,13 +3,13 @@
 from pydantic import Field
 
 from mvrag.config.base import Settings
-from mvrag.config.curation import AestheticSettings, AugmentSettings, ClassFilterSettings, VariationSettings
+from mvrag.config.curation import AestheticSettings, ClassFilterSettings, VariationSettings
 from mvrag.config.evaluation import BenchmarkSettings, EvaluationSettings, GenerationSettings, PromotionSettings
 from mvrag.config.reconstruction import ReconstructionSettings
 from mvrag.config.rendering import RenderSettings
 from mvrag.config.retrieval import RetrievalSettings
 from mvrag.config.sources import ClassSettings, CorpusSettings, DemoSettings, DownloadSettings, ObjectSettings
-from mvrag_model.training.settings import ScratchSettings, TrainingSettings
+from mvrag_model.training.settings import AugmentSettings, ScratchSettings, TrainingSettings
 
 
 class ComputeSettings(Settings):

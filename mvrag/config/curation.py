@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from mvrag.config.base import Settings
 
@@ -14,31 +14,6 @@ class AestheticSettings(Settings):
     """Flag all but this best share, in place of min_score. The cut then depends on the whole set."""
     drop: bool | None = None
     """Whether flagged objects are left out. By default they are, except from your own folder."""
-
-
-class AugmentSettings(Settings):
-    enabled: bool = True
-    """Off is the paper's "no augmentation" ablation: references are the plain random views."""
-    perspective: float = Field(0.15, ge=0, le=0.4)
-    """How far each corner may move, as a share of the side."""
-    rotation: float = Field(20.0, ge=0, le=180)
-    """Largest turn, in degrees."""
-    min_crop: float = Field(0.65, gt=0, le=1)
-    """Smallest share of the area that a resized crop keeps."""
-    colour_jitter: float = Field(0.2, ge=0, lt=1)
-    """Largest change of brightness, contrast and saturation."""
-    hue_jitter: float = Field(0.03, ge=0, le=0.5)
-    """Largest change of hue, as a share of the colour circle."""
-    clutter_share: float = Field(0.0, ge=0, le=1)
-    """Share of references that get a cluttered background in place of a plain one."""
-    grey: tuple[float, float] = (0.0, 1.0)
-    """Range of the targets' random grey background, from 0 (black) to 1 (white)."""
-
-    @model_validator(mode="after")
-    def _grey_in_order(self) -> "AugmentSettings":
-        if not 0 <= self.grey[0] <= self.grey[1] <= 1:
-            raise ValueError(f"grey must be [low, high] within 0 and 1, not {list(self.grey)}")
-        return self
 
 
 class VariationSettings(Settings):

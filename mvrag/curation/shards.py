@@ -16,6 +16,7 @@ from mvrag.common import MVRAGError, digest, seed_for
 from mvrag.common.images import is_plain_jpeg
 from mvrag.config import Config
 from mvrag.curation.retrieval_views import REFERENCES, TARGETS, sample_megabytes
+from mvrag.rendering.stage import render_cost
 from mvrag.sources.files import read_span
 from mvrag.sources.photos.files import by_concept, open_photo
 from mvrag.store import Case, Cost, Facts, Item, Job, Manifest, Needs, Photo, Store, Survey, Task, Work
@@ -38,12 +39,15 @@ def _write_shard(out: Path, samples: Iterable[Facts], contents: list[tuple[str, 
     return {"samples": len(contents)}
 
 
-def _pack_objects(store: Path, front: float, objects: list[Item[SimulatedRetrieval]], out: Path) -> Facts:
+def _pack_objects(
+    store: Path, front: float, recipe: Facts, objects: list[Item[SimulatedRetrieval]], out: Path
+) -> Facts:
     def sample(item: Item[SimulatedRetrieval]) -> Facts:
         cameras = orthogonal_cameras(item.facts["elevation"], item.facts["azimuth_from_front"] + front)
-        record = {"id": item.id, "caption": item.facts["caption"], "cameras": cameras.tolist()}
-        pictures = {name: (store / item.key / name).read_bytes() for name in TARGETS + REFERENCES}
-        return {"__key__": digest(item.id), "json": record, **pictures}
+        views = sorted((store / item.facts["render"]).glob("view_*.png"))
+        record = {"id": item.id, "caption": item.facts["caption"], "cameras": cameras.tolist(), "views": len(views)}
+        pictures = [store / item.key / name for name in TARGETS + REFERENCES] + views
+        return {"__key__": digest(item.id), "json": record | recipe, **{one.name: one.read_bytes() for one in pictures}}
 
     return _write_shard(out, map(sample, objects), [(item.facts["caption"], item.facts["content"]) for item in objects])
 
@@ -51,7 +55,13 @@ def _pack_objects(store: Path, front: float, objects: list[Item[SimulatedRetriev
 def multiview_needs(config: Config, survey: Survey) -> Needs:
     objects = survey.size("aesthetic_subset").rows
     count = max(1, math.ceil(objects / OBJECTS_PER_SHARD))
-    return [Work(OBJECTS, count, Cost(disk=sample_megabytes(config), cpu=0.002).times(objects / count))]
+    return [
+        Work(
+            OBJECTS,
+            count,
+            Cost(disk=sample_megabytes(config) + render_cost(config.render).disk, cpu=0.002).times(objects / count),
+        )
+    ]
 
 
 def pack_objects(
@@ -70,7 +80,10 @@ def pack_objects(
     for index, items in sorted(buckets.items()):
         jobs.append(Job(f"shard {index}", [[item.id, item.key, item.facts["caption"]] for item in items], items))
     front = config.base_model.front_azimuth
-    rows = store.map(Task(OBJECTS, partial(_pack_objects, store.workspace.store, front), front, per_process=4), jobs)
+    if "augment" not in retrieval_views.facts:
+        raise MVRAGError("retrieval_views does not say how it was augmented. Run `mvrag run retrieval_views`.")
+    pack = partial(_pack_objects, store.workspace.store, front, dict(retrieval_views.facts))
+    rows = store.map(Task(OBJECTS, pack, front, version=2, per_process=4), jobs)
     return Manifest(rows, {"samples": len(objects), "held_out": len(retrieval_views.items) - len(objects)})
 
 

@@ -12,11 +12,12 @@ from PIL import Image
 
 import mvrag_model
 from mvrag.common import MVRAGError, seed_for
-from mvrag.common.images import WHITE, on_background, read_rgba
+from mvrag.common.images import WHITE, read_rgba
 from mvrag.config import VariationSettings
 from mvrag.store import Cost, Job, Model, Needs, Store, Work
 from mvrag.store.chunks import ChunkTask, map_in_chunks
 from mvrag.views import read_cameras, view_path
+from mvrag_model.backgrounds import on_background
 from mvrag_model.cameras import VIEW_COUNT
 
 ADAPTER_FOLDER, ADAPTER_FILE = "models", "ip-adapter_sd15.safetensors"

@@ -8,11 +8,11 @@ from PIL import Image
 
 from mvrag.common import seed_for
 from mvrag.config import RenderSettings
-from mvrag.demo.backgrounds import clutter
 from mvrag.demo.concepts import Concept, write_object
 from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import view_path
+from mvrag_model.backgrounds import clutter
 
 CAPTIONS = [
     "a photo of a {}",

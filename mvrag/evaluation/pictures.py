@@ -13,7 +13,7 @@ from PIL import Image
 
 import mvrag_model
 from mvrag.common import MVRAGError
-from mvrag.common.images import GREY, on_background, read_rgba
+from mvrag.common.images import GREY, read_rgba
 from mvrag.config import Config
 from mvrag.config.reconstruction import SegmentationSettings
 from mvrag.models.encoders import Encoder
@@ -23,6 +23,7 @@ from mvrag.store import Case, Facts, Item, Job, Photo, Store, Task
 from mvrag.store.cache import CHECKSUMS
 from mvrag.store.chunks import Slot, map_in_chunks
 from mvrag.views import view_path
+from mvrag_model.backgrounds import on_background
 from mvrag_model.cameras import VIEW_COUNT
 
 CUTOUT = "cutout.png"

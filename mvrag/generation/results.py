@@ -22,6 +22,7 @@ from mvrag.generation.sampling import Generation, generate_views, load_pipeline
 from mvrag.sources.photos.files import photo_path
 from mvrag.store import Facts
 from mvrag.views import CAMERAS_FILE, four_views
+from mvrag_model import BUNDLED
 
 RECORD = "record.json"
 log = logging.getLogger(__name__)
@@ -104,7 +105,7 @@ def _describe(generation: RecordedGeneration, folder: Path, used: Facts) -> None
     contact_sheet(rows, max(128, views[0].width)).save(folder / "contact_sheet.png")
     model, local = generation.model, Path(generation.model).expanduser()
     record = generation.model_dump(mode="json") | used
-    record["model"] = str(local.resolve()) if model != "starter" and local.exists() else model
+    record["model"] = str(local.resolve()) if model not in BUNDLED and local.exists() else model
     record["references"] = [
         {"file": photo_path(Path(), photo), "caption": photo["caption"], "score": photo["score"]}
         for photo in generation.references

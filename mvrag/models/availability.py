@@ -17,6 +17,7 @@ from mvrag.remote.download import Downloader
 from mvrag.remote.network import NetworkTask
 from mvrag.store import Facts, Store, Task
 from mvrag.store.workspace import atomic_text
+from mvrag_model import BUNDLED
 
 Loaded = TypeVar("Loaded")
 WEIGHTS, MAX_MEGABYTES = "weights.pth", 1000
@@ -83,4 +84,4 @@ class Availability:
 
 def _is_remote(source: object) -> bool:
     path = Path(str(source))
-    return not (path.is_absolute() or path.exists() or source == "starter")
+    return not (path.is_absolute() or path.exists() or source in BUNDLED)

@@ -10,12 +10,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from mvrag.common import MVRAGError
-from mvrag.common.images import WHITE, on_background
+from mvrag.common.images import WHITE
 from mvrag.reconstruction.gaussians import Y_UP_TO_Z_UP, Gaussians
 from mvrag.reconstruction.lgm_network import LGM, LGMConfig
 from mvrag.reconstruction.pictures import View, half_width, ray_directions, to_array, to_image
 from mvrag.reconstruction.weights import WEIGHTS_FILE, find_weights
 from mvrag.views import Camera
+from mvrag_model.backgrounds import on_background
 from mvrag_model.cameras import orthogonal_azimuths
 
 DISTANCE = 1.5

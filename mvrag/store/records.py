@@ -71,6 +71,7 @@ class RatedRender(Render, total=False):
 
 
 class SimulatedRetrieval(Render, total=False):
+    render: str
     elevation: float
     azimuth_from_front: float
 
@@ -107,6 +108,9 @@ class Checkpoint(TypedDict, total=False):
     data: list[str]
     """The digests of the shards that it was trained on."""
     steps: int
+    best_step: int
+    validation_loss: dict[str, float]
+    """By step."""
     samples: str
     curves: str
     final_loss: dict[str, float]
@@ -155,6 +159,11 @@ class Summary(TypedDict, total=False):
     flagged: int
     judge: str
     judge_model: str | None
+    steps: int
+    best_step: int
+    validation_loss: dict[str, float]
+    augment: Facts
+    variations: int
     samples: int
     held_out: int
     captions: int

@@ -32,7 +32,9 @@ def _trained(store: Store, stage: str, key: Any, data: Sequence[Manifest], run: 
         made = result.model, result.samples, result.curves
         model, samples, curves = (path.relative_to(out).as_posix() for path in made)
         final_loss = {mode: points[-1][1] for mode, points in result.losses.items() if points}
-        return {"model": model, "samples": samples, "curves": curves, "final_loss": final_loss}
+        facts = Checkpoint(model=model, samples=samples, curves=curves, final_loss=final_loss)
+        facts |= {"steps": sum(map(len, result.losses.values())), "best_step": result.best_step}
+        return facts | {"validation_loss": {str(step): loss for step, loss in result.validation}}
 
     item = store.one(Task(stage, compute, key, resumes=True), [shards.digest for shards in data], name="model")
     return item.with_facts({"model": f"{IN_WORKDIR}store/{item.key}/{item.facts['model']}"})
@@ -40,7 +42,7 @@ def _trained(store: Store, stage: str, key: Any, data: Sequence[Manifest], run: 
 
 def is_toy_sized(config: Config) -> bool:
     """For estimates, which cannot load the model."""
-    return config.base_model.checkpoint in (None, "starter")
+    return config.base_model.checkpoint in (None, *mvrag_model.BUNDLED)
 
 
 def base_needs(config: Config, survey: Survey) -> Needs:
@@ -78,7 +80,8 @@ def prepare_base(store: Store, config: Config) -> Manifest[Checkpoint]:
 
 def training_needs(config: Config, survey: Survey) -> list[Work]:
     disk, each = (10, 0.03) if is_toy_sized(config) else (1500, 0.013)
-    return [Work(RUN, 1, Cost(disk=disk, serial=config.training.steps * config.training.batch_size * each))]
+    steps = config.training.steps_for(survey.size("aesthetic_subset").rows, survey.size("image_classes").rows)
+    return [Work(RUN, 1, Cost(disk=disk, serial=steps * config.training.batch_size * each))]
 
 
 def train(
@@ -91,15 +94,20 @@ def train(
 
         if not base.facts["toy"] and mvrag_model.best_device()[0].type == "cpu":
             log.warning(
-                "PyTorch finds no GPU, and a full-sized model takes minutes for each of its %d steps on a CPU. "
+                "PyTorch finds no GPU, and a full-sized model takes minutes for each step on a CPU. "
                 "Stop this run and use a GPU host, or try your data with --profile demo. Finished items are kept.",
-                settings.steps,
             )
         source = model_source(store.workspace, base)
         return train_adapter(source, objects, classes, settings, adapter=base.facts.get("adapter"), **options)
 
-    facts = Checkpoint(toy=base.facts["toy"], steps=settings.steps, base=base.key, data=[one.digest for one in data])
-    return Manifest([_trained(store, RUN, [settings.cache_key(), base.key], data, run).with_facts(facts)])
+    facts = Checkpoint(toy=base.facts["toy"], base=base.key, data=[one.digest for one in data])
+    if settings.steps is not None:
+        facts["steps"] = settings.steps
+    model = _trained(store, RUN, [settings.cache_key(), base.key], data, run).with_facts(facts)
+    shown: Any = {
+        name: value for name, value in model.facts.items() if name in ("steps", "best_step", "validation_loss")
+    }
+    return Manifest([model], shown)
 
 
 def trained_model(workspace: Workspace) -> str | None:

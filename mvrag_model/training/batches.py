@@ -11,23 +11,54 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms.v2 import functional as transforms
 
+from mvrag_model.backgrounds import on_background
+from mvrag_model.training.augment import augment, random_grey
 from mvrag_model.errors import MVRAGError
 from mvrag_model.pixels import as_uint8, pad_to_square
-from mvrag_model.training.settings import LoopSettings, Mode, ScratchSettings, TrainingSettings
-from mvrag_model.training.shards import ShardImage, TrainingData
+from mvrag_model.training.settings import AugmentSettings, LoopSettings, Mode, ScratchSettings, TrainingSettings
+from mvrag_model.training.shards import Renders, ShardImage, TrainingData
 
 REFERENCE_COUNT = 4
 CPU = torch.device("cpu")
 _ORDER, _CHOICES, _NOISE = range(3)
 
 
+class OnGrey(NamedTuple):
+    view: ShardImage
+    grey: tuple[int, int, int]
+
+    def open(self) -> Image.Image:
+        return on_background(self.view.open("RGBA"), self.grey)
+
+
+class Augmented(NamedTuple):
+    view: ShardImage
+    settings: AugmentSettings
+    seed: int
+
+    def open(self) -> Image.Image:
+        return augment(self.view.open("RGBA"), self.settings, np.random.default_rng(self.seed))
+
+
+Picture = ShardImage | OnGrey | Augmented
+
+
+def _drawn(renders: Renders, random: np.random.Generator) -> tuple[Sequence[Picture], Sequence[Picture]]:
+    """New targets and references. Every view is used before any is used twice."""
+    grey = random_grey(random, *renders.augment.grey)
+    order = np.resize(random.permutation(len(renders.unposed)), REFERENCE_COUNT - len(renders.variations))
+    references = [Augmented(renders.unposed[view], renders.augment, int(random.integers(2**62))) for view in order]
+    return [OnGrey(view, grey) for view in renders.posed], [*references, *renders.variations]
+
+
 class ImageReader(Protocol):
-    def target(self, member: ShardImage) -> Tensor: ...
-    def reference(self, member: ShardImage) -> Tensor: ...
+    def target(self, member: Picture) -> Tensor: ...
+    def reference(self, member: Picture) -> Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -37,11 +68,11 @@ class Pixels:
     target_size: int
     reference_size: int
 
-    def target(self, member: ShardImage) -> Tensor:
+    def target(self, member: Picture) -> Tensor:
         image = transforms.resize(as_uint8(member.open(), CPU), [self.target_size])
         return transforms.center_crop(image, [self.target_size])
 
-    def reference(self, member: ShardImage) -> Tensor:
+    def reference(self, member: Picture) -> Tensor:
         return transforms.resize(pad_to_square(as_uint8(member.open(), CPU)), [self.reference_size] * 2)
 
 
@@ -75,8 +106,8 @@ class Modes:
 class Example(NamedTuple):
     caption: str
     cameras: np.ndarray | None
-    targets: list[ShardImage]
-    references: list[ShardImage]
+    targets: Sequence[Picture]
+    references: Sequence[Picture]
     dropped: bool
 
 
@@ -117,6 +148,8 @@ class Batches(Dataset[Batch]):
     source: ImageReader
     latent_shape: tuple[int, int, int]
     reference_share: float = 1.0
+    fresh: bool = True
+    """Whether objects get new references and a new grey each time, where their shard has the renders."""
 
     def sample(self, step: int, slot: int) -> Example:
         settings = self.settings
@@ -127,8 +160,11 @@ class Batches(Dataset[Batch]):
         random = np.random.default_rng([_CHOICES, settings.seed, step, slot])
         if mode == "3d":
             item = self.data.objects[index]
-            caption, cameras, targets = item.caption, item.cameras, item.targets
-            references = [item.references[each] for each in random.permutation(len(item.references))]
+            caption, cameras = item.caption, item.cameras
+            targets, pool = (
+                _drawn(item.renders, random) if item.renders and self.fresh else (item.targets, item.references)
+            )
+            references = [pool[each] for each in random.permutation(len(pool))]
         else:
             photos = self.data.classes[index]
             chosen = random.choice(len(photos), min(len(photos), 1 + REFERENCE_COUNT), replace=False)

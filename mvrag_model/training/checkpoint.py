@@ -24,20 +24,20 @@ class RunState:
     scaler: torch.amp.GradScaler
     record: dict[str, Any]
 
-    def save(self, losses: list[float]) -> None:
+    def save(self, losses: list[float], validation: Sequence[tuple[int, float]] = ()) -> None:
         tensors = {f"weights.{name}": value.detach() for name, value in self.parameters.items()}
         for number, optimizer in enumerate(self.optimizers):
             for index, state in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer{number}.{index}.{name}": value for name, value in state.items()}
-        facts = {"record": self.record, "losses": losses, "scaler": self.scaler.state_dict()}
+        facts = {"record": self.record, "losses": losses, "validation": validation, "scaler": self.scaler.state_dict()}
         with replacing(self.path) as draft:
             metadata = {name: json.dumps(value) for name, value in facts.items()}
             save_file({name: value.contiguous() for name, value in tensors.items()}, draft, metadata)
 
-    def restore(self) -> list[float]:
-        """The loss of each step so far."""
+    def restore(self) -> tuple[list[float], list[tuple[int, float]]]:
+        """The loss of each step so far, and each (step, validation loss)."""
         if not self.path.exists():
-            return []
+            return [], []
         try:
             with safe_open(self.path, "pt") as file:
                 facts = {name: json.loads(value) for name, value in file.metadata().items()}
@@ -53,4 +53,4 @@ class RunState:
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
         if facts["scaler"]:
             self.scaler.load_state_dict(facts["scaler"])
-        return facts["losses"]
+        return facts["losses"], [(step, loss) for step, loss in facts.get("validation", [])]

@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from mvrag_model.files import replacing
-from mvrag_model.training.batches import Pixels
+from mvrag_model.training.batches import Picture, Pixels
 from mvrag_model.training.shards import ShardImage, TrainingData
 
 if TYPE_CHECKING:
@@ -32,10 +32,12 @@ class Encodings:
         references = [member for item in data.objects for member in item.references] + photos
         return cls(folder, *({member: row for row, member in enumerate(each)} for each in (targets, references)))
 
-    def target(self, member: ShardImage) -> Tensor:
+    def target(self, member: Picture) -> Tensor:
+        assert isinstance(member, ShardImage)
         return self._read("targets", self.targets[member])
 
-    def reference(self, member: ShardImage) -> Tensor:
+    def reference(self, member: Picture) -> Tensor:
+        assert isinstance(member, ShardImage)
         return self._read("references", self.references[member])
 
     def _path(self, kind: str, row: int) -> Path:

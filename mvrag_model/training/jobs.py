@@ -23,6 +23,8 @@ from mvrag_model.sources import model_revision, portable_name
 from mvrag_model.training.batches import Batches, Modes, micro_batches
 from mvrag_model.training.checkpoint import RunState
 from mvrag_model.training.encodings import Encodings
+from mvrag_model.training.loop import CHECKPOINT, CURVES, LOGS, MODEL, RECORD, SAMPLES, Loop, Progress
+from mvrag_model.training.validation import split
 from mvrag_model.training.objective import Objective
 from mvrag_model.training.pictures import loss_curves, sample_grid
 from mvrag_model.training.pretraining import Pretraining
@@ -31,15 +33,11 @@ from mvrag_model.training.settings import ScratchSettings, TrainingSettings
 from mvrag_model.training.shards import TrainingData, index_shards
 from mvrag_model.training.trainer import Trainer, learning_rate, make_accelerator
 
-Progress = Callable[[int, int], None]
-
-JOB, RECORD, RESULT = "job.json", "record.json", "result.json"
-MODEL, CURVES, SAMPLES, LOGS = "model", "losses.png", "samples.png", "tensorboard"
-CHECKPOINT, INITIAL, ENCODINGS = TEMPORARIES = "checkpoint.safetensors", "initial", "encodings"
+JOB, RESULT = "job.json", "result.json"
+INITIAL, ENCODINGS = "initial", "encodings"
+TEMPORARIES = CHECKPOINT, INITIAL, ENCODINGS
 # Those of `replacing`, of safetensors, and of the first release.
 DRAFTS = "**/*.????????.tmp", "**/.tmp??????", "**/.partial-*", "model/.*.partial"
-SAMPLE_ROWS = 6
-MAX_WORKERS = 8
 USUAL_FOV, USUAL_DISTANCE = 40.0, 2.0
 
 
@@ -49,8 +47,12 @@ class TrainingResult:
     """A folder for `MVRAGPipeline.from_pretrained`."""
     losses: dict[str, list[tuple[int, float]]]
     """(step, loss) for each of the modes "3d" and "2d" that ran."""
+    validation: list[tuple[int, float]]
+    """(step, loss) on the validation split, from step 0. Empty if there is none."""
+    best_step: int
+    """The step that `model` is from: the one with the lowest validation loss, or else the last."""
     samples: Path
-    """A PNG with a row for each of a few training samples: references, generated views, targets."""
+    """A PNG with a row for each of a few samples, of the validation split if any: references, views, targets."""
     curves: Path
     """A PNG of the losses."""
     logs: Path
@@ -98,16 +100,19 @@ class TrainingJob:
     def start(self, progress: Progress | None) -> TrainingResult:
         data = index_shards(self.multiview_shards, self.class_shards)
         Modes.choose(data, self.settings)
-        self._claim_folder(data)
+        job = self._sized(data)
+        job._claim_folder(data)
         finished = (self.folder / RESULT).exists()
         if not finished and self.settings.launch:
-            self._launch()
+            job._launch()
         elif not finished:
-            self.train(data, progress)
+            job.train(data, progress)
         stored = json.loads((self.folder / RESULT).read_bytes())
         return TrainingResult(
             model=self.folder / MODEL,
             losses={mode: [(step, loss) for step, loss in pairs] for mode, pairs in stored["losses"].items()},
+            validation=[(step, loss) for step, loss in stored.get("validation", [])],
+            best_step=stored.get("best_step", job.settings.steps),
             samples=self.folder / SAMPLES,
             curves=self.folder / CURVES,
             logs=self.folder / LOGS,
@@ -172,60 +177,30 @@ class TrainingJob:
         # Nobody writes before this, so every draft was that of a killed run.
         accelerator.wait_for_everyone()
         objective = self._objective(data, accelerator)
-        trainer, modes = Trainer(objective, accelerator), Modes.choose(data, settings)
-        batches, pixels = objective.pixel_batches(data, modes)
+        trainer, (training, aside) = Trainer(objective, accelerator), self._split(data)
+        batches, pixels = objective.pixel_batches(training, Modes.choose(training, settings))
         if isinstance(settings, TrainingSettings) and settings.cache_encodings:
             encodings = Encodings.of(data, folder / ENCODINGS)
             encodings.fill(objective.pipe, pixels, accelerator.process_index, accelerator.num_processes)
             accelerator.wait_for_everyone()
-            batches = replace(batches, source=encodings)
+            batches = replace(batches, source=encodings, fresh=False)
 
-        history, steps_run = self._loop(trainer, batches, progress)
+        result = Loop(trainer, batches, aside, folder, self.base).run(progress)
         if accelerator.is_main_process:
-            losses: dict[str, list[tuple[int, float]]] = defaultdict(list)
-            for step, loss in enumerate(history):
-                losses[modes.at(step)[0]].append((step + 1, loss))
-            loss_curves(losses).save(folder / CURVES)
             with replacing(folder / RESULT) as draft:
-                draft.write_text(json.dumps({"losses": losses, "steps_run": steps_run}))
+                draft.write_text(json.dumps(result))
             self._remove(*TEMPORARIES)
         accelerator.wait_for_everyone()
 
-    def _loop(self, trainer: Trainer, batches: Batches, progress: Progress | None) -> tuple[list[float], int]:
-        """Train to the last step. Returns the loss of every step, and how many of them ran just now."""
-        accelerator, settings, folder, objective = trainer.accelerator, self.settings, self.folder, trainer.objective
-        record = json.loads((folder / RECORD).read_bytes())
-        checkpoint = RunState(folder / CHECKPOINT, objective.trained(), trainer.optimizers, trainer.scaler, record)
-        losses = checkpoint.restore()
-        steps = range(len(losses), settings.steps)
-        # purge_step hides what an interrupted run logged after its last checkpoint.
-        accelerator.init_trackers(LOGS, init_kwargs={"tensorboard": {"purge_step": steps.start + 1}})
-        parts = micro_batches(settings, accelerator.process_index, accelerator.num_processes)
-        on_gpu = accelerator.device.type == "cuda"
-        usual_workers = min(MAX_WORKERS, (os.cpu_count() or 1) // 2) if on_gpu else 0
-        loader = batches.load(steps, parts, usual_workers if settings.workers is None else settings.workers, pin=on_gpu)
-        try:
-            for step in steps:
-                losses.append(trainer.step(step, list(islice(loader, len(parts)))))
-                if not accelerator.is_main_process:
-                    continue
-                done, (mode, _) = step + 1, batches.modes.at(step)
-                accelerator.log({f"loss/{mode}": losses[-1], "learning_rate": learning_rate(settings, step)}, done)
-                if done % settings.sample_every == 0 or done == settings.steps:
-                    _write_samples(trainer, batches, folder, done)
-                if done % settings.checkpoint_every == 0 or done == settings.steps:
-                    if self.base is None:
-                        objective.pipe.save_pretrained(folder / MODEL)
-                    else:
-                        objective.pipe.save_adapter(folder / MODEL, self.base, step=done, **record)
-                    checkpoint.save(losses)
-                if progress:
-                    progress(done, settings.steps)
-        finally:
-            del loader  # Stops the workers, even while a traceback keeps this frame alive.
-            for tracker in accelerator.trackers:
-                tracker.finish()
-        return losses, len(steps)
+    def _split(self, data: TrainingData) -> tuple[TrainingData, TrainingData]:
+        return split(data, self.settings.validation_share if isinstance(self.settings, TrainingSettings) else 0)
+
+    def _sized(self, data: TrainingData) -> "TrainingJob":
+        if not isinstance(self.settings, TrainingSettings):
+            return self
+        counts = self._split(data)[0].summary()
+        steps = self.settings.steps_for(counts["objects"], counts["photos"])
+        return replace(self, settings=replace(self.settings, steps=steps))
 
     def _objective(self, data: TrainingData, accelerator: Accelerator) -> Objective:
         if isinstance(self.settings, TrainingSettings):
@@ -246,17 +221,3 @@ class TrainingJob:
                 shutil.rmtree(path, ignore_errors=True)
             else:
                 path.unlink(missing_ok=True)
-
-
-def _write_samples(trainer: Trainer, batches: Batches, folder: Path, step: int) -> None:
-    objective = trainer.objective
-    shown = replace(batches, reference_share=float(batches.reference_share > 0))
-    samples = [shown.sample(0, slot) for slot in range(SAMPLE_ROWS)]
-    objective.pipe.acceleration = "off"
-    objective.pipe.set_progress_bar_config(disable=True)
-    with trainer.accelerator.autocast(), torch.compiler.set_stance("force_eager"):
-        grid = sample_grid(objective.pipe, samples, objective.text_weight)
-    with replacing(folder / SAMPLES) as draft:
-        grid.save(draft, "PNG")
-    for tracker in trainer.accelerator.trackers:
-        tracker.log_images({"references, generated, targets": np.array(grid)[None]}, step, dataformats="NHWC")

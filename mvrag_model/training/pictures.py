@@ -39,11 +39,11 @@ def sample_grid(pipe: MVRAGPipeline, samples: Sequence[Example], alpha: float) -
 
 
 def loss_curves(losses: Mapping[str, Sequence[tuple[int, float]]]) -> Image.Image:
-    """A panel for each mode. Each point is the mean of a stretch of steps. A bare host has no matplotlib."""
+    """A panel for each loss. Each point is the mean of a stretch of steps. A bare host has no matplotlib."""
     width, height = PANEL
     picture = Image.new("RGB", (width * len(losses), height), "white")
     draw = ImageDraw.Draw(picture)
-    for panel, (mode, history) in enumerate(losses.items()):
+    for panel, (name, history) in enumerate(losses.items()):
         stretches = np.array_split(np.array(history), min(CURVE_POINTS, len(history)))
         points = np.stack([stretch.mean(0) for stretch in stretches])
         left, right = panel * width + MARGIN, (panel + 1) * width - MARGIN // 2
@@ -52,7 +52,7 @@ def loss_curves(losses: Mapping[str, Sequence[tuple[int, float]]]) -> Image.Imag
         scaled = points / [last_step, highest] * [right - left, top - bottom] + [left, bottom]
         draw.line([(left, top), (left, bottom), (right, bottom)], "grey")
         draw.line(scaled.flatten().tolist(), "royalblue", width=2)
-        draw.text((left, top - 6), f"{mode.upper()} mode loss, last {points[-1, 1]:.3g}", "black", anchor="lb")
+        draw.text((left, top - 6), f"{name} loss, last {points[-1, 1]:.3g}", "black", anchor="lb")
         draw.text((left - 4, top), f"{highest:.3g}", "black", anchor="rt")
         draw.text((left - 4, bottom), "0", "black", anchor="rb")
         draw.text((right, bottom + 4), f"step {last_step}", "black", anchor="rt")

@@ -8,12 +8,51 @@ Mode = Literal["3d", "2d"]
 
 HEAD_WIDTH = 32
 
-_EXECUTION_ONLY = {"micro_batch_size", "gradient_checkpointing", "compile", "workers", "launch", "cache_encodings"}
+_EXECUTION_ONLY = {"micro_batch_size", "gradient_checkpointing", "compile", "workers", "launch"}
 _EXECUTION_ONLY |= {"checkpoint_every", "sample_every"}
 
 
+class _Bounded:
+    def _within(self, low: float, high: float, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                bounds = f"at least {low}" if high == math.inf else f"between {low} and {high}"
+                raise ValueError(f"{name} must be {bounds}, not {value}")
+
+
 @dataclass(frozen=True, kw_only=True)
-class LoopSettings:
+class AugmentSettings(_Bounded):
+    enabled: bool = True
+    """Off is the paper's "no augmentation" ablation: references are the plain random views."""
+    perspective: float = 0.15
+    """How far each corner may move, as a share of the side."""
+    rotation: float = 20.0
+    """Largest turn, in degrees."""
+    min_crop: float = 0.65
+    """Smallest share of the area that a resized crop keeps."""
+    colour_jitter: float = 0.2
+    """Largest change of brightness, contrast and saturation."""
+    hue_jitter: float = 0.03
+    """Largest change of hue, as a share of the colour circle."""
+    clutter_share: float = 0.0
+    """Share of references that get a cluttered background in place of a plain one."""
+    grey: tuple[float, float] = (0.54, 0.75)
+    """Range of the targets' random grey, from 0 (black) to 1 (white). The default is the published model's."""
+
+    def __post_init__(self) -> None:
+        self._within(0, 0.4, "perspective")
+        self._within(0, 180, "rotation")
+        self._within(0.001, 1, "min_crop")
+        self._within(0, 0.999, "colour_jitter")
+        self._within(0, 0.5, "hue_jitter")
+        self._within(0, 1, "clutter_share")
+        if not 0 <= self.grey[0] <= self.grey[1] <= 1:
+            raise ValueError(f"grey must be [low, high] within 0 and 1, not {list(self.grey)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoopSettings(_Bounded):
     """What both kinds of run share."""
 
     steps: int = 11_000
@@ -65,13 +104,6 @@ class LoopSettings:
         if self.precision not in ("auto", "bf16", "fp16", "fp32"):
             raise ValueError(f"precision must be auto, bf16, fp16 or fp32, not {self.precision!r}")
 
-    def _within(self, low: float, high: float, *names: str) -> None:
-        for name in names:
-            value = getattr(self, name)
-            if value is not None and not low <= value <= high:
-                bounds = f"at least {low}" if high == math.inf else f"between {low} and {high}"
-                raise ValueError(f"{name} must be {bounds}, not {value}")
-
     def cache_key(self) -> dict[str, Any]:
         """The settings that change the result by more than rounding."""
         return {name: value for name, value in asdict(self).items() if name not in _EXECUTION_ONLY}
@@ -81,6 +113,12 @@ class LoopSettings:
 class TrainingSettings(LoopSettings):
     """Fine-tuning of the Resampler and the retrieval keys and values. Defaults are the paper's (A.6.2)."""
 
+    steps: int | None = 11_000  # type: ignore[assignment]
+    """Optimizer steps, of both modes together. With null, `passes` decides."""
+    passes: float = 20.0
+    """Where `steps` is null: how often each object is trained on or, without 3D mode, each photo."""
+    validation_share: float = 0.0
+    """Share of the objects and of the classes, at most 64 of each, that is set aside to pick the best step."""
     text_weight: float = 0.5
     """λ in the training fusion λ·text + retrieval. At 0.5, training equals inference at α = 0.5."""
     use_2d_mode: bool = True
@@ -88,13 +126,26 @@ class TrainingSettings(LoopSettings):
     use_3d_mode: bool = True
     """Train on rendered views. Off is the paper's "no 3D mode" ablation."""
     cache_encodings: bool = False
-    """Encode every image once, to disk. At full size that takes 0.66 MB for each reference."""
+    """Encode every image once, to disk. Each object then has one fixed sample, which a long run learns by heart."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._within(0, 1.5, "text_weight")
+        self._within(0.001, math.inf, "passes")
+        self._within(0, 0.5, "validation_share")
         if not (self.use_2d_mode or self.use_3d_mode):
             raise ValueError("use_2d_mode and use_3d_mode are both off; switch one on")
+
+    def steps_for(self, objects: int, photos: int) -> int:
+        if self.steps is not None:
+            return self.steps
+        batches = math.ceil(self.passes * (objects if self.use_3d_mode else photos) / self.batch_size)
+        return batches * (2 if self.use_3d_mode and self.use_2d_mode and photos else 1)
+
+    def cache_key(self) -> dict[str, Any]:
+        unused = {"passes": self.steps is not None, "validation_share": not self.validation_share}
+        unused["cache_encodings"] = not self.cache_encodings
+        return {name: value for name, value in super().cache_key().items() if not unused.get(name)}
 
 
 @dataclass(frozen=True, kw_only=True)

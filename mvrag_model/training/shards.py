@@ -16,6 +16,7 @@ from PIL import Image
 from mvrag_model.cameras import VIEW_COUNT
 from mvrag_model.errors import MVRAGError
 from mvrag_model.files import index_tar
+from mvrag_model.training.settings import AugmentSettings
 
 _REMEDY = "Build the shards again."
 
@@ -27,13 +28,22 @@ class ShardImage(NamedTuple):
     offset: int
     size: int
 
-    def open(self) -> Image.Image:
+    def open(self, mode: str = "RGB") -> Image.Image:
         try:
             with self.shard.open("rb") as file:
                 file.seek(self.offset)
-                return Image.open(io.BytesIO(file.read(self.size))).convert("RGB")
+                return Image.open(io.BytesIO(file.read(self.size))).convert(mode)
         except OSError as error:
             raise MVRAGError(f"Cannot read the image at byte {self.offset} of {self.shard}. {_REMEDY}") from error
+
+
+class Renders(NamedTuple):
+    """What an object's fixed targets and references were made from, so that training can draw others."""
+
+    posed: list[ShardImage]
+    unposed: list[ShardImage]
+    variations: list[ShardImage]
+    augment: AugmentSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,12 +52,14 @@ class Rendered:
     cameras: np.ndarray
     targets: list[ShardImage]
     references: list[ShardImage]
+    renders: Renders | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class CaptionedImage:
     caption: str
     image: ShardImage
+    concept: str
 
 
 @dataclass(frozen=True)
@@ -76,7 +88,7 @@ def index_shards(multiview_shards: Sequence[Path], class_shards: Sequence[Path])
                 if is_multiview:
                     objects.append(_rendered(label, images))
                 else:
-                    classes[label["class"]].append(CaptionedImage(label["caption"], images["jpg"]))
+                    classes[label["class"]].append(CaptionedImage(label["caption"], images["jpg"], label["class"]))
         except KeyError as error:
             kind = "multiview" if is_multiview else "class"
             raise MVRAGError(f"{shard} is not a {kind} shard: a sample lacks {error}. {_REMEDY}") from error
@@ -93,7 +105,13 @@ def _rendered(label: dict[str, Any], images: dict[str, ShardImage]) -> Rendered:
     references = [member for name, member in images.items() if name.startswith("reference_")]
     if not references:
         raise KeyError("reference_0.jpg")
-    return Rendered(label["caption"], cameras, targets, references)
+    if "augment" not in label:
+        return Rendered(label["caption"], cameras, targets, references)
+    views = [images[f"view_{view}.png"] for view in range(label["views"])]
+    variations = references[len(references) - label["variations"] :]
+    augment = AugmentSettings(**label["augment"] | {"grey": tuple(label["augment"]["grey"])})
+    renders = Renders(views[:VIEW_COUNT], views[VIEW_COUNT:] or views, variations, augment)
+    return Rendered(label["caption"], cameras, targets, references, renders)
 
 
 def _samples(shard: Path) -> Iterator[tuple[dict[str, Any], dict[str, ShardImage]]]:

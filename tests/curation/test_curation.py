@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from mvrag.config import AugmentSettings
 from mvrag.curation.aesthetics import aesthetic_scores
 from mvrag.curation.class_subset import filter_classes
-from mvrag.curation.retrieval_views import augment
 from mvrag.curation.shards import SHARD, pack_classes
 from mvrag.sources.photos.stage import load_classes
 from mvrag.store import Manifest
+from mvrag_model.training.augment import augment
+from mvrag_model.training.settings import AugmentSettings
 
 STILL = {"perspective": 0, "rotation": 0, "min_crop": 1, "colour_jitter": 0, "hue_jitter": 0}
 

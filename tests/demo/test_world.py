@@ -8,13 +8,13 @@ from PIL import Image
 
 from mvrag.common import MVRAGError
 from mvrag.config import RenderSettings
-from mvrag.demo.backgrounds import clutter
 from mvrag.demo.concepts import SHUFFLE, WORD_COUNT, WORLD_SIZE, concept, invented_word, write_object
 from mvrag.demo.families import FAMILIES
 from mvrag.demo.photos import take_photos
 from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import view_path
+from mvrag_model.backgrounds import clutter
 
 
 @pytest.fixture(scope="module")

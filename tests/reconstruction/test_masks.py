@@ -3,9 +3,9 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
 
-from mvrag.common.images import on_background
 from mvrag.reconstruction.masks import cut_out
 from mvrag.reconstruction.pictures import to_array, to_image
+from mvrag_model.backgrounds import on_background
 from tests.support.scenes import iou
 
 

@@ -11,9 +11,9 @@ from PIL import Image, ImageDraw
 import assets  # noqa: F401 - registers the steps
 from mvrag.common import seed_for
 from mvrag.config.loading import load_config
-from mvrag.demo.backgrounds import clutter
 from mvrag.store import Job, Manifest, Store, Task, Workspace
 from mvrag.views import Camera, view_path, write_cameras
+from mvrag_model.backgrounds import clutter
 from pipelines.launch import planned_assets
 
 MARKUP, FORMULA = "<b>x</b> striped jug", "=1+1 spotted teapot"

@@ -18,10 +18,10 @@ import pytest
 from filelock import FileLock
 from PIL import ImageDraw
 
-from mvrag.demo.backgrounds import clutter
 from mvrag.demo.concepts import concept, write_object
 from mvrag.store import Workspace
 from mvrag.store.cache import CHECKSUMS
+from mvrag_model.backgrounds import clutter
 
 BIN = Path(sys.executable).parent
 TIMED = re.compile(r"tfevents|^record\.json$")

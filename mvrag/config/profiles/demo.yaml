@@ -22,13 +22,14 @@ benchmark:
   max_cases: 26
   known_cases: 6
 base_model:
-  checkpoint: starter
+  checkpoint: starter-base
   adapter: null
   front_azimuth: 0
 training:
-  steps: 60
+  steps: 300
   batch_size: 8
-  learning_rate: 5.0e-5
+  learning_rate: 2.0e-3
+  validation_share: 0.1
   decay_share: 1
   noise_shift: 4
 reconstruction:

@@ -3,7 +3,8 @@ base_model:
   checkpoint: yosepyossi/mvrag
   adapter: null
 training:
-  steps: 2000
+  steps: null
+  validation_share: 0.1
   # Fits a 24 GB card. With 40 GB or more, null is faster.
   micro_batch_size: 8
 benchmark:

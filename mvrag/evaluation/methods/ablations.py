@@ -33,7 +33,9 @@ def train_ablations(store: Store, config: Config) -> Manifest[Checkpoint]:
     if config.evaluation.checkpoint:
         return Manifest([rejection(name, "A given checkpoint has no training run to vary.") for name in TRAININGS])
     read = store.read
-    objects, classes, training = read("multiview_shards"), read("class_shards"), config.training
+    objects, classes = read("multiview_shards"), read("class_shards")
+    # As many steps as the run itself took, however long a pass would be without one of the modes.
+    training = replace(config.training, steps=read("training_run").items[0].facts["steps"])
 
     def trained(name: str, shards: Manifest, **changes: Any) -> Item:
         changed = config.changed(training=replace(training, **changes))
@@ -45,7 +47,7 @@ def train_ablations(store: Store, config: Config) -> Manifest[Checkpoint]:
         rows = [rejection(name, "The training run itself has only one mode.") for name in TRAININGS[:2]]
     if not (config.augment.enabled and training.use_3d_mode):
         return Manifest([*rows, rejection("no_augmentation", "The training run itself has no augmented references.")])
-    plain = config.changed(augment=config.augment.changed(enabled=False))
+    plain = config.changed(augment=replace(config.augment, enabled=False))
     views = simulate_retrievals(store, plain, read("aesthetic_subset"))
     return Manifest([*rows, trained("no_augmentation", pack_objects(store, plain, views, read("benchmark")))])
 

@@ -11,11 +11,12 @@ import numpy as np
 from PIL import Image
 
 from mvrag.common import seed_for
-from mvrag.common.images import GREY, on_background, read_rgba
+from mvrag.common.images import GREY, read_rgba
 from mvrag.config import Config
 from mvrag.generation.sampling import Generation, generate_views, load_pipeline, reference_image
 from mvrag.store import Case, Item, Job, Photo, Result, Store, Task
 from mvrag.views import read_cameras, view_path
+from mvrag_model.backgrounds import on_background
 from mvrag_model.cameras import VIEW_COUNT
 
 

@@ -21,8 +21,22 @@ from mvrag.evaluation.methods.references import find_candidates
 from mvrag.evaluation.pictures import embed, ground_truth, keys_of, views_of
 from mvrag.models.availability import Availability
 from mvrag.models.encoders import DINOv2
-from mvrag.store import Case, Checkpoint, Item, Manifest, Photo, Render, Result, Store, Summary
-from mvrag.store.needs import Cost, Model, Needs, Survey, Work
+from mvrag.store import (
+    Case,
+    Checkpoint,
+    Cost,
+    Item,
+    Manifest,
+    Model,
+    Needs,
+    Photo,
+    Render,
+    Result,
+    Store,
+    Summary,
+    Survey,
+    Work,
+)
 from mvrag.store.records import Method
 from mvrag.store.workspace import model_source
 from mvrag.training.stages import is_toy_sized

@@ -7,11 +7,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from PIL import Image
 
-from mvrag.common.images import on_background, read_rgba
+from mvrag.common.images import read_rgba
 from mvrag.config import EvaluationSettings
 from mvrag.evaluation.pictures import Picture
 from mvrag.store import Cost
 from mvrag.store.parts import Part
+from mvrag_model.backgrounds import on_background
 
 
 @dataclass

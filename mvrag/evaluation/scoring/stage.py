@@ -14,8 +14,23 @@ from mvrag.evaluation.pictures import Picture, Vectors, embed, ground_truth, key
 from mvrag.evaluation.scoring.metric import Column, Metric, Sample
 from mvrag.evaluation.scoring.metrics import OUR_METRICS, RERENDERED, OurMetric, SetMetric, our_metrics, own_metrics
 from mvrag.evaluation.scoring.networks import Networks
-from mvrag.store import Case, Facts, Item, Job, Manifest, Result, Store, Summary, Task
-from mvrag.store.needs import Choice, Cost, Model, Needs, Survey, Work
+from mvrag.store import (
+    Case,
+    Choice,
+    Cost,
+    Facts,
+    Item,
+    Job,
+    Manifest,
+    Model,
+    Needs,
+    Result,
+    Store,
+    Summary,
+    Survey,
+    Task,
+    Work,
+)
 
 SCORES, OWN_SCORES = "eval_scores", "own_scores"
 # Methods that every case has.

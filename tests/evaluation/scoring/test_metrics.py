@@ -18,9 +18,10 @@ from torchmetrics.image.inception import InceptionScore
 from transformers import AutoImageProcessor, AutoModel, AutoProcessor
 
 from mvrag.common import MVRAGError
-from mvrag.common.images import GREY, on_background
+from mvrag.common.images import GREY
 from mvrag.evaluation.intervals import bootstrap, jackknife, paired_difference
 from mvrag.evaluation.scoring.metrics import frechet_distance
+from mvrag_model.backgrounds import on_background
 from tests.support import tiny_models
 from tests.support.lab import draw_views, photo
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from mvrag.common.images import GREY, on_background, read_rgba
+from mvrag.common.images import GREY, read_rgba
 from mvrag.demo.concepts import concept, write_object
 from mvrag.demo.export import export_model
 from mvrag.demo.photos import take_photos
@@ -13,6 +13,7 @@ from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.views import view_path
 from mvrag_model import MVRAGPipeline
+from mvrag_model.backgrounds import on_background
 from mvrag_model.sources import STARTER_FOLDER, model_revision
 
 CONCEPTS = [concept("never trained on", index) for index in range(6)]

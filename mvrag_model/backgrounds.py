@@ -1,12 +1,21 @@
 """Backgrounds that a model has to learn to ignore."""
 
 import colorsys
+from typing import TYPE_CHECKING
 
-import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+if TYPE_CHECKING:
+    from numpy.random import Generator
 
-def clutter(size: int, rng: np.random.Generator) -> Image.Image:
+
+def on_background(image: Image.Image, background: tuple[int, int, int] | Image.Image) -> Image.Image:
+    if isinstance(background, tuple):
+        background = Image.new("RGB", image.size, background)
+    return Image.alpha_composite(background.convert("RGBA"), image.convert("RGBA")).convert("RGB")
+
+
+def clutter(size: int, rng: "Generator") -> Image.Image:
     """A wall, a floor and scattered shapes: muted and out of focus, as behind the subject of a photo."""
 
     def colour() -> tuple[int, ...]:
