@@ -17,9 +17,9 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms.v2 import functional as transforms
 
 from mvrag_model.backgrounds import on_background
-from mvrag_model.training.augment import augment, random_grey
 from mvrag_model.errors import MVRAGError
 from mvrag_model.pixels import as_uint8, pad_to_square
+from mvrag_model.training.augment import augment, random_grey
 from mvrag_model.training.settings import AugmentSettings, LoopSettings, Mode, ScratchSettings, TrainingSettings
 from mvrag_model.training.shards import Renders, ShardImage, TrainingData
 

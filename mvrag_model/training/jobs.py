@@ -1,37 +1,30 @@
 """The two kinds of run. Each lives in a folder, from which it resumes by itself."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
 from accelerate import Accelerator
 
 from mvrag_model.errors import MVRAGError
 from mvrag_model.files import replacing
 from mvrag_model.pipeline import MVRAGPipeline
 from mvrag_model.sources import model_revision, portable_name
-from mvrag_model.training.batches import Batches, Modes, micro_batches
-from mvrag_model.training.checkpoint import RunState
+from mvrag_model.training.batches import Modes
 from mvrag_model.training.encodings import Encodings
 from mvrag_model.training.loop import CHECKPOINT, CURVES, LOGS, MODEL, RECORD, SAMPLES, Loop, Progress
-from mvrag_model.training.validation import split
 from mvrag_model.training.objective import Objective
-from mvrag_model.training.pictures import loss_curves, sample_grid
 from mvrag_model.training.pretraining import Pretraining
 from mvrag_model.training.scratch import build_pipeline
 from mvrag_model.training.settings import ScratchSettings, TrainingSettings
 from mvrag_model.training.shards import TrainingData, index_shards
-from mvrag_model.training.trainer import Trainer, learning_rate, make_accelerator
+from mvrag_model.training.trainer import Trainer, make_accelerator
+from mvrag_model.training.validation import split
 
 JOB, RESULT = "job.json", "result.json"
 INITIAL, ENCODINGS = "initial", "encodings"

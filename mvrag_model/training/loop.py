@@ -42,6 +42,9 @@ class Loop:
         self.validation = Validation.of(batches, aside, len(self.parts[0]))
         if self.validation:
             self.validation.losses = measured
+            if self.pipe.resampler is not None:
+                # Kept from its first use, whose kernels would differ between a new run and a resumed one.
+                self.pipe.unconditional_features()
 
     def run(self, progress: Progress | None) -> dict[str, Any]:
         """Train to the last step. Only the first process validates and writes, and only it has a result."""

@@ -11,8 +11,7 @@ from mvrag_model.training.shards import TrainingData
 from mvrag_model.training.trainer import Trainer
 
 MAX_SET_ASIDE = 64
-SAMPLES = 128
-MEASUREMENTS = 10
+SAMPLES = 64
 
 
 def split(data: TrainingData, share: float) -> tuple[TrainingData, TrainingData]:
@@ -65,8 +64,9 @@ class Validation:
         return min(self.losses, key=lambda point: point[1])[0]
 
     def is_due(self, step: int) -> bool:
+        """A longer run measures more often in all, and still spends a smaller share of its time on it."""
         total = self.batches.settings.steps
-        return step == total or step % math.ceil(total / MEASUREMENTS) == 0
+        return step == total or step % (3 * math.isqrt(total)) == 0
 
     @torch.no_grad()
     def measure(self, trainer: Trainer, step: int) -> float:

@@ -6,6 +6,8 @@ import webdataset
 
 import mvrag
 from mvrag.curation.shards import SHARD
+from mvrag_model.backgrounds import on_background
+from mvrag_model.training.shards import index_shards
 from pipelines.launch import planned_assets
 from tests.support.site import CONCEPTS, Site
 
@@ -26,6 +28,14 @@ def test_webdataset_reads_the_shards(finished, asset, picture):
     samples = list(webdataset.WebDataset(shards, shardshuffle=False).decode("pil"))
     assert len(samples) == manifest.facts["samples"] > 0
     assert all(sample[picture].size == (64, 64) and sample["json"]["caption"] for sample in samples)
+
+
+def test_training_draws_from_the_renders_in_the_shards(finished):
+    items = finished.workspace.read_manifest("multiview_shards").items
+    for one in index_shards([finished.workspace.folder(item.key) / SHARD for item in items], []).objects:
+        assert (len(one.renders.posed), one.renders.augment.grey) == (4, (0.46, 0.54)) and len(one.renders.unposed) >= 2
+        for render, target in zip(one.renders.posed, one.targets, strict=True):
+            assert on_background(render.open("RGBA"), target.open().getpixel((0, 0))) == target.open()
 
 
 def test_a_moved_work_folder_computes_nothing_and_loads_no_model(finished, tmp_path):

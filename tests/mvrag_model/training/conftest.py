@@ -1,14 +1,15 @@
 import io
 import json
 import tarfile
+from dataclasses import asdict
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from mvrag_model.cameras import orthogonal_cameras
 from mvrag_model.training import train_base
-from mvrag_model.training.settings import ScratchSettings
+from mvrag_model.training.settings import AugmentSettings, ScratchSettings
 
 SIDE = 16
 
@@ -57,6 +58,23 @@ def shards(tmp_path_factory):
     ]
     classes = [write_shard(folder / f"class-{part}.tar", photos[part::2]) for part in range(2)]
     return [write_shard(folder / "multiview.tar", objects)], classes
+
+
+@pytest.fixture(scope="session")
+def rendered(tmp_path_factory):
+    """A shard of ten objects with their transparent renders. The last reference of each is a variation."""
+    random, objects = np.random.default_rng(1), []
+    recipe = {"views": 6, "variations": 1, "augment": asdict(AugmentSettings(grey=(0.4, 0.6)))}
+    for index, colour in enumerate(random.integers(0, 256, (10, 3))):
+        label = {"id": str(index), "caption": f"ball{index} toy", "cameras": orthogonal_cameras(15, 0).tolist()}
+        sample = {"json": label | recipe}
+        for view in range(6):
+            picture = sample[f"view_{view}.png"] = Image.new("RGBA", (SIDE, SIDE))
+            ImageDraw.Draw(picture).circle((8, 8), random.uniform(3, 6), tuple(colour))
+        for view in range(4):
+            sample |= {f"target_{view}.png": disc(random, colour), f"reference_{view}.jpg": disc(random, colour)}
+        objects.append(sample)
+    return [write_shard(tmp_path_factory.mktemp("rendered") / "multiview.tar", objects)]
 
 
 @pytest.fixture(scope="session")

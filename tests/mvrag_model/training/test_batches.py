@@ -14,9 +14,9 @@ from mvrag_model.training.shards import index_shards
 
 
 @pytest.fixture
-def batches(shards):
+def batches(rendered, shards):
     settings = TrainingSettings(batch_size=5, condition_dropout=0.3)
-    return Batches(index_shards(*shards), Modes(2), settings, Pixels(16, 12), (2, 4, 4))
+    return Batches(index_shards(rendered, shards[1]), Modes(2), settings, Pixels(16, 12), (2, 4, 4))
 
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
@@ -33,6 +33,24 @@ def test_each_epoch_shows_each_object_once_in_a_new_order(batches):
     epochs = [[batches.sample(step, slot).caption for step in steps for slot in range(5)] for steps in ((0, 2), (4, 6))]
     assert sorted(epochs[0]) == sorted(epochs[1]) == [f"ball{index} toy" for index in range(10)]
     assert epochs[0] != epochs[1]
+
+
+def test_an_object_gets_new_references_and_a_new_grey_each_time(batches):
+    first = batches.data.objects[0]
+    samples = [batches.sample(step, slot) for step in range(0, 160, 2) for slot in range(5)]
+    samples = [one for one in samples if one.caption == first.caption and len(one.references) == 4]
+    drawn = [
+        picture.open().tobytes() for one in samples for picture in one.references if picture != first.references[3]
+    ]
+    assert len(set(drawn)) == len(drawn) == 3 * len(samples) > 60
+    greys = [{target.open().getpixel((0, 0))[0] for target in one.targets} for one in samples]
+    assert all(len(grey) == 1 for grey in greys)
+    assert len(levels := set.union(*greys)) > 15 and min(levels) >= 102 and max(levels) <= 153
+    # A reference is never made from the view that it must predict.
+    assert {getattr(picture, "view", None) for one in samples for picture in one.references} == {
+        *first.renders.unposed,
+        None,
+    }
 
 
 def test_2d_mode_holds_one_photo_of_a_class_out(batches):

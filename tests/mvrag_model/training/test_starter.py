@@ -49,6 +49,14 @@ def test_the_starter_reads_an_unseen_concept_off_its_photos(world):
     assert ours > max(psnr(0.5), psnr(truth.mean(0))) + 2
 
 
+def test_the_starter_base_differs_only_in_its_untrained_retrieval_keys_and_values():
+    trained, base = (MVRAGPipeline.from_pretrained(name).unet for name in ("starter", "starter-base"))
+    theirs, ours = trained.state_dict(), base.state_dict()
+    assert {name for name in ours if not torch.equal(ours[name], theirs[name])} == base.retrieval_parameters().keys()
+    assert all(torch.equal(ours[name], ours[name.replace("_ip.", ".")]) for name in ours)
+    assert model_revision("starter-base") != model_revision("starter")
+
+
 def test_the_starter_is_small_marked_as_a_toy_and_made_by_its_profile(configure):
     assert sum(file.stat().st_size for file in STARTER_FOLDER.rglob("*")) < 20e6
     shipped = json.loads((STARTER_FOLDER / "model_index.json").read_text())
