@@ -199,7 +199,7 @@ class TrainingJob:
         if isinstance(self.settings, TrainingSettings):
             assert self.base is not None
             pipe = MVRAGPipeline.from_pretrained(self.base, adapter=self.adapter)
-            return Objective(pipe, self.settings, self.settings.text_weight)
+            return Objective(pipe, self.settings, self.settings.text_weight, self.settings.resampler_rate)
         # Kept on disk, because a second fit of the autoencoder could turn its axes under the trained U-Net.
         initial = self.folder / INITIAL
         if accelerator.is_main_process and not initial.exists():

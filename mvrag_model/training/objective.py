@@ -1,6 +1,7 @@
 """The diffusion loss of paper section 3.4, for both modes."""
 
 from contextlib import AbstractContextManager
+from itertools import groupby
 
 import torch
 from diffusers import DDPMScheduler
@@ -21,9 +22,12 @@ class Objective(nn.Module):
     reference_share = 1.0
     has_idle_parameters = False
 
-    def __init__(self, pipe: MVRAGPipeline, settings: LoopSettings, text_weight: float) -> None:
+    def __init__(
+        self, pipe: MVRAGPipeline, settings: LoopSettings, text_weight: float, resampler_rate: float = 1
+    ) -> None:
         super().__init__()
         self.pipe, self.settings, self.text_weight = pipe, settings, text_weight
+        self.resampler_rate = resampler_rate
         self.parts = nn.ModuleDict({k: v for k, v in pipe.components.items() if isinstance(v, nn.Module)})
         self.schedule = DDPMScheduler.from_config(pipe.scheduler.config)
         self.requires_grad_(False).eval()
@@ -35,7 +39,12 @@ class Objective(nn.Module):
 
     def optimizers(self, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
         rate, decay = self.settings.learning_rate, self.settings.weight_decay
-        return [torch.optim.AdamW(self.trained().values(), rate, weight_decay=decay, fused=True)]
+        by_part = groupby(self.trained().items(), lambda named: named[0].startswith("resampler."))
+        groups = [
+            {"params": [value for _, value in named], "share": self.resampler_rate if is_resampler else 1}
+            for is_resampler, named in by_part
+        ]
+        return [torch.optim.AdamW(groups, rate, weight_decay=decay, fused=True)]
 
     def pixel_batches(self, data: TrainingData, modes: Modes) -> tuple[Batches, Pixels]:
         pipe, unet = self.pipe, self.pipe.unet.config

@@ -119,6 +119,8 @@ class TrainingSettings(LoopSettings):
     """Where `steps` is null: how often each object is trained on or, without 3D mode, each photo."""
     validation_share: float = 0.0
     """Share of the objects and of the classes, at most 64 of each, that is set aside to pick the best step."""
+    resampler_rate: float = 1.0
+    """The Resampler's share of `learning_rate`. Lower it where it is pretrained and the keys and values are not."""
     text_weight: float = 0.5
     """λ in the training fusion λ·text + retrieval. At 0.5, training equals inference at α = 0.5."""
     use_2d_mode: bool = True
@@ -133,6 +135,7 @@ class TrainingSettings(LoopSettings):
         self._within(0, 1.5, "text_weight")
         self._within(0.001, math.inf, "passes")
         self._within(0, 0.5, "validation_share")
+        self._within(0, 1, "resampler_rate")
         if not (self.use_2d_mode or self.use_3d_mode):
             raise ValueError("use_2d_mode and use_3d_mode are both off; switch one on")
 
@@ -143,8 +146,9 @@ class TrainingSettings(LoopSettings):
         return batches * (2 if self.use_3d_mode and self.use_2d_mode and photos else 1)
 
     def cache_key(self) -> dict[str, Any]:
+        """A setting that has no effect is left out."""
         unused = {"passes": self.steps is not None, "validation_share": not self.validation_share}
-        unused["cache_encodings"] = not self.cache_encodings
+        unused |= {"cache_encodings": not self.cache_encodings, "resampler_rate": self.resampler_rate == 1}
         return {name: value for name, value in super().cache_key().items() if not unused.get(name)}
 
 

@@ -94,7 +94,7 @@ class Trainer:
             )
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = learning_rate(settings, step)
+                group["lr"] = learning_rate(settings, step) * group.get("share", 1)
             self.scaler.step(optimizer)
             optimizer.zero_grad()
         self.scaler.update()

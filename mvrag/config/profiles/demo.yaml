@@ -1,4 +1,7 @@
-# Minutes on a laptop: the toy-sized starter model, fine-tuned briefly.
+# Minutes on a laptop: a toy-sized base learns to read its references.
+demo:
+  # With the 72 that have photos alone, the adapter learns them by heart.
+  concepts: 200
 render:
   size: 64
   denoise: false
@@ -26,10 +29,15 @@ base_model:
   adapter: null
   front_azimuth: 0
 training:
-  steps: 300
+  steps: 200
   batch_size: 8
-  learning_rate: 2.0e-3
+  learning_rate: 8.0e-3
+  resampler_rate: 0.05
+  warmup_steps: 10
   validation_share: 0.1
+  # The starter samples without guidance.
+  condition_dropout: 0
+  fewer_references: 0.1
   decay_share: 1
   noise_shift: 4
 reconstruction:

@@ -131,6 +131,16 @@ def test_saving_memory_or_time_leaves_the_result_alone(base, shards, straight, c
     torch.testing.assert_close(weights(result), weights(straight), atol=1e-4, rtol=0)
 
 
+def test_the_resampler_learns_at_its_share_of_the_rate(base, shards, tmp_path):
+    result = train_adapter(base.model, *shards, replace(SETTINGS, steps=1, resampler_rate=0.1), tmp_path)
+    before, moved = MVRAGPipeline.from_pretrained(base.model).adapter_parameters(), {"resampler": 0, "unet": 0}
+    for name, value in load_file(result.model / "adapter.safetensors").items():
+        part = name.partition(".")[0]
+        moved[part] = max(moved[part], (value - before[name]).abs().max().item())
+    # Adam's first step is as long as its rate.
+    assert moved == pytest.approx({"resampler": 1e-4, "unet": 1e-3}, rel=0.1)
+
+
 def test_two_processes_share_one_shard_and_match_one_process(base, shards, straight, tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
