@@ -2,57 +2,28 @@
 
 import posixpath
 from bisect import bisect
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from itertools import islice
 from typing import Literal
 
 from mvrag.benchmark.files import DOWNLOADS, GivenConcept, download_benchmark, read_benchmark
+from mvrag.benchmark.held_out import HeldOut
+from mvrag.benchmark.memory import Memory
 from mvrag.common import MVRAGError, concept_key, digest, fraction_for
 from mvrag.config import Config
 from mvrag.config.evaluation import OOD_EVAL
 from mvrag.sources.files import list_files
 from mvrag.sources.photos.files import as_photo, by_concept
-from mvrag.store import (
-    Case,
-    Cost,
-    Item,
-    Job,
-    Manifest,
-    Needs,
-    Photo,
-    Render,
-    Size,
-    Store,
-    Summary,
-    Survey,
-    Task,
-    Work,
-    rejection,
-)
+from mvrag.store import Case, Facts, Item, Job, Manifest, Photo, Render, Store, Summary, Task, rejection
+from mvrag.store.needs import Cost, Needs, Size, Survey, Work
 
 STAGE = "benchmark"
 MAX_SCORED_PHOTOS = 8
 MAX_POOL = 24
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """What training must not see: a concept by its name, and a file by its content, under any name."""
-
-    concepts: frozenset[str]
-    contents: frozenset[str]
-
-    @classmethod
-    def of(cls, benchmark: Manifest[Case]) -> "HeldOut":
-        unseen = [case for case in benchmark.items if case.facts["split"] == "unseen"]
-        names = {name for case in unseen for name in (case.id, concept_key(case.facts["caption"]))}
-        photos = scored_photos(benchmark) + [photo for case in unseen for photo in case.facts["pool"] or []]
-        objects = {content for case in unseen if (content := case.facts["object_content"])}
-        return cls(frozenset(names), frozenset({photo["key"] for photo in photos} | objects))
-
-    def has(self, name: str, content: str) -> bool:
-        return content in self.contents or concept_key(name) in self.concepts
+TRAINED_ON = "An earlier model of this work folder was trained on it. To hold it out, use a new work folder."
+Split = Literal["unseen", "known"]
 
 
 def scored_photos(benchmark: Manifest[Case]) -> list[Photo]:
@@ -72,7 +43,6 @@ def benchmark_needs(config: Config, survey: Survey) -> Needs:
 def choose_cases(store: Store, config: Config, corpus: Manifest[Photo]) -> Manifest[Case]:
     renders: Manifest[Render] = store.read("renders", if_any=True)
     settings, in_corpus = config.benchmark, by_concept(corpus.items)
-    objects = {concept_key(item.facts["caption"]): item for item in reversed(renders.items)}
     facts: Summary = {"source": "A held-out share of the data", "references": "corpus", "is_ood_eval": False}
     dropped: list[Item] = []
     folder = settings.folder
@@ -85,11 +55,14 @@ def choose_cases(store: Store, config: Config, corpus: Manifest[Photo]) -> Manif
         beside_corpus = settings.folder and config.corpus.folders
         own = settings.references == "own" or (settings.references == "auto" and not beside_corpus)
         concepts, dropped = read_benchmark(store, folder, config.generation.elevation)
-        cases, left_out = _given_cases(config, concepts, own, objects)
-        facts["references"], dropped = "own" if own else "corpus", dropped + left_out
+        facts["references"] = "own" if own else "corpus"
+        cases, left_out = _Draw(store, config, facts, renders.items, in_corpus).given(concepts, own)
+        dropped += left_out
     else:
-        cases = _held_out_cases(config, in_corpus, objects)
-    unrelated = _unrelated_photos(in_corpus, config.retrieval.references)
+        facts["drawn_with"] = {"share": settings.held_out_share, "max_cases": settings.max_cases}
+        cases = _Draw(store, config, facts, renders.items, in_corpus).held_out()
+    scored = {photo["key"] for case in cases.values() for photo in case["photos"]}
+    unrelated = _unrelated_photos(in_corpus, scored, config.retrieval.references)
     jobs = (
         Job(name, [case["caption"], case["split"], [p["key"] for p in case["photos"]], case["true_views"]])
         for name, case in cases.items()
@@ -100,87 +73,197 @@ def choose_cases(store: Store, config: Config, corpus: Manifest[Photo]) -> Manif
     return Manifest(rows + dropped, facts)
 
 
-def _given_cases(
-    config: Config, concepts: dict[str, GivenConcept], own: bool, objects: dict[str, Item[Render]]
-) -> tuple[dict[str, Case], list[Item]]:
-    """The given prompts as the unseen cases, and a seeded sample of the objects as the known ones."""
-    settings = config.benchmark
-    cases: dict[str, Case] = {}
-    left_out = []
-    for name in sorted(concepts, key=lambda name: fraction_for(config.seed, "benchmark", name)):
-        concept = concepts[name]
-        half = len(concept.photos) // 2
-        if own and not half and not concept.true_views:
-            reason = "It has one photo, and needs one to score against and one as a reference."
-        elif len(cases) == settings.max_cases:
-            reason = f"benchmark.max_cases is {settings.max_cases}."
-        else:
-            cases[name] = _case(concept.prompt, "unseen", concept.photos[:half] if own else concept.photos, None)
-            cases[name]["true_views"] = concept.true_views
+class _Draw:
+    """Keeps the cases that the work folder has, and fills the places that are free in a seeded order."""
+
+    def __init__(
+        self,
+        store: Store,
+        config: Config,
+        facts: Summary,
+        renders: list[Item[Render]],
+        in_corpus: dict[str, list[Item[Photo]]],
+    ) -> None:
+        self.store, self.settings, self.renders, self.in_corpus = store, config.benchmark, renders, in_corpus
+        self.draw = cache(partial(fraction_for, config.seed, "benchmark"))
+        self.memory = Memory(store, facts)
+        self.objects: dict[str, list[Item[Render]]] = defaultdict(list)
+        for item in renders:
+            self.objects[concept_key(item.facts["caption"])].append(item)
+        self.cases: dict[str, Case] = {}
+
+    def given(self, concepts: dict[str, GivenConcept], own: bool) -> tuple[dict[str, Case], list[Item]]:
+        """The given prompts as the unseen cases, and a seeded sample of the objects as the known ones."""
+        self.memory.follow({name: concept.photos for name, concept in concepts.items()}, {})
+        single = {name for name, one in concepts.items() if own and len(one.photos) < 2 and not one.true_views}
+        if len(single) == len(concepts):
+            raise MVRAGError(
+                f"Each prompt of the benchmark has only one photo, such as {min(single)!r}. Put each prompt's photos "
+                "in one folder, give them the same `prompt` in the metadata, or set benchmark.references=corpus."
+            )
+
+        def case(name: str) -> Case:
+            concept, earlier = concepts[name], self.memory.cases.get(name, {})
+            half = len(concept.photos) // 2
+            scored = _scored(concept.photos, half if own else len(concept.photos), earlier)
+            made = _case(concept.prompt, "unseen", scored, concept.photos, None)
+            made["true_views"] = concept.true_views
             if own and concept.photos:
-                cases[name]["pool"] = list(map(as_photo, concept.photos[half:][:MAX_POOL]))
-            continue
-        left_out.append(rejection(name, reason))
-    if not cases:
-        raise MVRAGError(
-            f"Each prompt of the benchmark has only one photo, such as {left_out[0].id!r}. Put each prompt's photos "
-            "in one folder, give them the same `prompt` in the metadata, or set benchmark.references=corpus."
-        )
-    taken = cases.keys() | {concept_key(case["caption"]) for case in cases.values()}
-    known = sorted(objects.keys() - taken, key=lambda name: fraction_for(config.seed, "benchmark", name))
-    cases = dict(sorted(cases.items()))
-    for name in sorted(known[: settings.known_cases]):
-        cases[name] = _case(objects[name].facts["caption"], "known", [], objects[name])
-    return cases, left_out
+                pool = _listed(concept.photos, earlier.get("pool", [])) + concept.photos[half:]
+                made["pool"] = _without(pool, scored) or _without(concept.photos, scored)
+            return made
 
+        order = sorted(concepts.keys() - single, key=lambda name: (not self._was(name, "unseen"), self.draw(name)))
+        kept = [name for name in order if self._is(name, "unseen")][: self.settings.max_cases]
+        self.cases = {name: case(name) for name in kept}
+        trained = self._fill([name for name in order if name not in kept], case, self.settings.max_cases)
+        if not self.cases:
+            raise MVRAGError(f"No prompt of the benchmark is unseen, such as {order[0]!r}. {TRAINED_ON}")
+        reasons = dict.fromkeys(single, "It has one photo, and needs one to score against and one as a reference.")
+        reasons |= dict.fromkeys(trained, TRAINED_ON)
+        full = f"benchmark.max_cases is {self.settings.max_cases}."
+        left_out = [rejection(name, reasons.get(name, full)) for name in sorted(concepts.keys() - self.cases.keys())]
+        return self._with_known(sorted(self.objects, key=self.draw), {}), left_out
 
-def _held_out_cases(
-    config: Config, in_corpus: dict[str, list[Item[Photo]]], objects: dict[str, Item[Render]]
-) -> dict[str, Case]:
-    settings = config.benchmark
-    photos = {name: group for name, group in in_corpus.items() if len(group) >= 2}
-    draws = {name: fraction_for(config.seed, "benchmark", name) for name in photos.keys() | objects.keys()}
-    if len(draws) < 2:
-        raise MVRAGError("There is only one concept, so none can be held out. Add some, or set benchmark.folder.")
-    # Concepts with photos come first, since only they can show what retrieval does.
-    order = sorted(draws, key=lambda name: (name not in photos, draws[name]))
-    unseen = [name for name in order if draws[name] < settings.held_out_share][: settings.max_cases]
-    if not unseen or (order[0] in photos and order[0] not in unseen):
-        unseen.insert(0, order[0])
-    known = [name for name in order if name not in unseen][: settings.known_cases]
+    def held_out(self) -> dict[str, Case]:
+        share, most, memory = self.settings.held_out_share, self.settings.max_cases, self.memory
+        memory.follow(self.in_corpus, self.objects)
+        photos = {name: group for name, group in self.in_corpus.items() if len(group) >= 2}
+        if len(names := photos.keys() | self.objects.keys()) < 2:
+            raise MVRAGError("There is only one concept, so none can be held out. Add some, or set benchmark.folder.")
+        # Concepts with photos come first, since only they can show what retrieval does.
+        order = sorted(names, key=lambda name: (name not in photos, self.draw(name)))
+        order = [name for name in order if name in photos or self._object(name, "unseen")]
+        kept = [name for name in order if self._is(name, "unseen")]
+        # Only asking for fewer cases makes any leave.
+        if memory.drawn_with and share < memory.drawn_with["share"]:
+            kept = [name for name in kept if self.draw(name) < share]
+        if memory.drawn_with and most < memory.drawn_with["max_cases"]:
+            kept = kept[:most]
+        case = partial(self._own_case, "unseen", photos)
+        self.cases = {name: case(name) for name in kept}
 
-    def case(split: Literal["unseen", "known"], name: str) -> Case:
-        group, render = photos.get(name, []), objects.get(name)
+        owners: dict[str, str] = {}
+
+        def is_first(name: str) -> bool:
+            """A copy of a case would count twice."""
+            keys = [photo.key for photo in photos.get(name, [])]
+            keys += [one.facts["content"] for one in self.objects.get(name, [])]
+            return 2 * sum(owners.setdefault(key, name) == name for key in keys) > len(keys)
+
+        def new(names: Iterable[str]) -> Iterator[str]:
+            return filter(is_first, (one for one in names if one not in self.cases and one not in memory.trained_names))
+
+        for name in kept:
+            is_first(name)
+        drawn = [name for name in order if self.draw(name) < share]
+        away = memory.cases.keys() - memory.current
+        self._fill(new(name for name in drawn if name in away and self._was(name, "unseen")), case, most)
+        self._fill(new(name for name in drawn if name in photos), case, most)
+        if photos.keys().isdisjoint(self.cases):
+            self._fill(new(name for name in order if name in photos), case, min(most, len(self.cases) + 1))
+        self._fill(new(name for name in drawn if name not in photos), case, most)
+        self._fill(new(order), case, 1)
+        if not self.cases:
+            raise MVRAGError(
+                "Earlier models of this work folder were trained on every concept, so none can be held out. "
+                "Add concepts, set benchmark.folder, or use a new work folder."
+            )
+        return self._with_known(order, photos)
+
+    def _was(self, name: str, split: Split) -> bool:
+        return name in self.memory.cases and self.memory.cases[name]["split"] == split
+
+    def _is(self, name: str, split: Split) -> bool:
+        return name in self.memory.current and self._was(name, split)
+
+    def _fill(self, names: Iterable[str], case: Callable[[str], Case], count: int) -> set[str]:
+        """Adds the first of these that no model has seen, up to `count` cases. Returns those that one has."""
+        waiting, trained = iter(names), set[str]()
+        while offered := {name: case(name) for name in islice(waiting, max(0, count - len(self.cases)))}:
+            trained |= self.memory.trained_on(offered, self.renders, self.in_corpus)
+            self.cases |= {name: one for name, one in offered.items() if name not in trained}
+        return trained
+
+    def _with_known(self, order: list[str], photos: dict[str, list[Item[Photo]]]) -> dict[str, Case]:
+        """A known case must be one that packing does not leave out."""
+        held_out = HeldOut(Item(name, "", "reused", case) for name, case in self.cases.items())
+
+        def is_packed(name: str) -> bool:
+            own = [(one.facts["caption"], one.facts["content"], one.key) for one in self.objects.get(name, [])[:1]]
+            group = {name: photos.get(name, [])[:MAX_POOL]}
+            return not (
+                name in self.cases
+                or held_out.named(name)
+                or held_out.among_objects(self.store, own)
+                or len(held_out.among_photos(self.store, group).get(name, {})) > len(group[name]) / 2
+            )
+
+        kept = [name for name in order if self._is(name, "known")]
+        known = islice(filter(is_packed, dict.fromkeys(kept + order)), self.settings.known_cases)
+        return dict(sorted(self.cases.items())) | {
+            name: self._own_case("known", photos, name) for name in sorted(known)
+        }
+
+    def _object(self, name: str, split: Split) -> Item[Render] | None:
+        renders = self.objects.get(name, [])
+        if self._was(name, split):
+            same = [one for one in renders if one.facts["content"] == self.memory.cases[name]["object"]]
+            if same or split == "known":
+                renders = same + renders
+            elif name in self.memory.current:
+                # A trained object may have been given the case's name.
+                renders = [one for one in renders if one.facts["content"] not in self.memory.trained_contents]
+        return renders[0] if renders else None
+
+    def _own_case(self, split: Split, photos: dict[str, list[Item[Photo]]], name: str) -> Case:
+        group, render = photos.get(name, []), self._object(name, split)
+        earlier = self.memory.cases[name] if self._was(name, split) else {}
         caption = render.facts["caption"] if render else group[0].facts["concept"]
-        # The other half stays in the corpus, to be retrieved.
-        return _case(caption, split, group[: len(group) // 2], render)
+        # The other half stays in the corpus, to be retrieved. A case of an object alone is not scored anew.
+        count = 0 if render and earlier.get("photos") == [] else len(group) // 2
+        return _case(caption, split, _scored(group, count, earlier), group, render)
 
-    cases = {name: case("unseen", name) for name in sorted(unseen)}
-    return cases | {name: case("known", name) for name in sorted(known)}
+
+def _listed(photos: list[Item[Photo]], keys: list[str]) -> list[Item[Photo]]:
+    return [photo for photo in photos if photo.key in keys]
+
+
+def _without(photos: list[Item[Photo]], taken: list[Item[Photo]]) -> list[Photo]:
+    keys = {photo.key for photo in taken}
+    distinct = {photo.key: photo for photo in photos if photo.key not in keys}
+    return list(map(as_photo, islice(distinct.values(), MAX_POOL)))
+
+
+def _scored(photos: list[Item[Photo]], count: int, earlier: Facts) -> list[Item[Photo]]:
+    """The same as before, for as long as any of them is left."""
+    return _listed(photos, earlier.get("photos", [])) or photos[: min(count, MAX_SCORED_PHOTOS)]
 
 
 def _case(
-    caption: str, split: Literal["unseen", "known"], photos: list[Item[Photo]], render: Item[Render] | None
+    caption: str, split: Split, scored: list[Item[Photo]], photos: list[Item[Photo]], render: Item[Render] | None
 ) -> Case:
     return {
         "caption": caption,
         "split": split,
-        "photos": list(map(as_photo, photos[:MAX_SCORED_PHOTOS])),
+        "photos": list(map(as_photo, scored)),
         "pool": None,
+        "other_photos": _without(photos, scored) if split == "unseen" else [],
         "true_views": render.key if render else None,
         "object_content": render.facts["content"] if render else None,
     }
 
 
-def _unrelated_photos(in_corpus: dict[str, list[Item[Photo]]], count: int) -> Callable[[str], list[Photo]]:
+def _unrelated_photos(
+    in_corpus: dict[str, list[Item[Photo]]], scored: set[str], count: int
+) -> Callable[[str], list[Photo]]:
     """From the concepts that follow a case on a ring of digests, so that no case depends on another."""
     ring = sorted((digest(name), name) for name in in_corpus)
 
     def of(case: str) -> list[Photo]:
         start = bisect(ring, (digest("unrelated", case), ""))
         others = (ring[(start + step) % len(ring)][1] for step in range(len(ring)))
-        # A concept's second half is never held out.
         halves = (in_corpus[name][len(in_corpus[name]) // 2 :] for name in others if name != case)
-        return list(islice((as_photo(photo) for half in halves for photo in half), count))
+        return list(islice((as_photo(photo) for half in halves for photo in half if photo.key not in scored), count))
 
     return of

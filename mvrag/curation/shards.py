@@ -11,7 +11,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from mvrag.benchmark.cases import HeldOut
+from mvrag.benchmark.held_out import HeldOut
+from mvrag.benchmark.memory import CLASS_SHARDS, CONTENTS, OBJECT_SHARDS
 from mvrag.common import MVRAGError, digest, seed_for
 from mvrag.common.images import is_plain_jpeg
 from mvrag.config import Config
@@ -19,13 +20,11 @@ from mvrag.curation.retrieval_views import REFERENCES, TARGETS, sample_megabytes
 from mvrag.rendering.stage import render_cost
 from mvrag.sources.files import read_span
 from mvrag.sources.photos.files import by_concept, open_photo
-from mvrag.store import Case, Cost, Facts, Item, Job, Manifest, Needs, Photo, Store, Survey, Task, Work
-from mvrag.store.records import SimulatedRetrieval
+from mvrag.store import Case, Cost, Facts, Item, Job, Manifest, Needs, Photo, Store, Survey, Task, Work, rejection
+from mvrag.store.records import SimulatedRetrieval, Summary
 from mvrag_model.cameras import orthogonal_cameras
 
-OBJECTS, CLASSES, SHARD = "multiview_shards", "class_shards", "shard.tar"
-CONTENTS = "contents.json"
-"""[concept, content digest] of each sample in the shard, for the leakage check."""
+OBJECTS, CLASSES, SHARD = OBJECT_SHARDS, CLASS_SHARDS, "shard.tar"
 OBJECTS_PER_SHARD = 1000
 
 
@@ -68,9 +67,15 @@ def pack_objects(
     store: Store, config: Config, retrieval_views: Manifest[SimulatedRetrieval], benchmark: Manifest[Case]
 ) -> Manifest:
     held_out = HeldOut.of(benchmark)
-    objects = [item for item in retrieval_views.items if not held_out.has(item.facts["caption"], item.facts["content"])]
+    offered = retrieval_views.items
+    leaks = held_out.among_objects(
+        store, [(item.facts["caption"], item.facts["content"], item.facts.get("render", "")) for item in offered]
+    )
+    objects = [item for index, item in enumerate(offered) if index not in leaks]
+    left_out = [rejection(offered[index].id, f"It {leak.how}.") for index, leak in leaks.items() if not leak.is_own]
     if not objects:
-        raise MVRAGError("The benchmark holds every object, so none is left to train on. Add objects.")
+        example = f" {left_out[0].id}: {left_out[0].reason}" if left_out else ""
+        raise MVRAGError(f"The benchmark holds every object, so none is left to train on.{example} Add objects.")
     # By id and into a power of two of shards, so that one more object nearly always rewrites one shard.
     count = 1 << ((len(objects) - 1) // OBJECTS_PER_SHARD).bit_length()
     buckets = defaultdict(list)
@@ -84,7 +89,7 @@ def pack_objects(
         raise MVRAGError("retrieval_views does not say how it was augmented. Run `mvrag run retrieval_views`.")
     pack = partial(_pack_objects, store.workspace.store, front, dict(retrieval_views.facts))
     rows = store.map(Task(OBJECTS, pack, front, version=2, per_process=4), jobs)
-    return Manifest(rows, {"samples": len(objects), "held_out": len(retrieval_views.items) - len(objects)})
+    return Manifest(rows + left_out, {"samples": len(objects), "held_out": len(leaks), "packed_for": held_out.digest})
 
 
 def _jpeg(root: Path, size: int, photo: Photo) -> bytes:
@@ -120,13 +125,22 @@ def pack_classes(
     store: Store, config: Config, image_classes: Manifest[Photo], class_subset: Manifest, benchmark: Manifest[Case]
 ) -> Manifest:
     held_out = HeldOut.of(benchmark)
-    classes = by_concept(image_classes.items)
-    jobs = []
+    grouped = by_concept(image_classes.items)
+    classes = {kept.id: grouped.get(kept.id, []) for kept in class_subset.items}
+    leaks = held_out.among_photos(store, classes)
+    jobs, left_out = [], []
     for kept in class_subset.items:
-        photos = [p for p in classes.get(kept.id, []) if not held_out.has(p.facts["concept"], p.key)]
+        found = leaks.get(kept.id, {})
+        photos = [p for p in classes[kept.id] if p.key not in found]
+        left_out += [
+            rejection(p.id, f"It {leak.how}.")
+            for p in classes[kept.id]
+            if (leak := found.get(p.key)) and not leak.is_own
+        ]
         if len(photos) >= 2:
             jobs.append(Job(kept.id, [kept.id, [[p.key, p.facts["caption"]] for p in photos]], (kept.id, photos)))
     size = config.class_filter.photo_size
     rows = store.map(Task(CLASSES, partial(_pack_class, store.workspace.root, size), size, per_process=64), jobs)
     samples = sum(row.facts["samples"] for row in rows if row.usable)
-    return Manifest(rows, {"samples": samples, "held_out": len(class_subset.items) - len(jobs)})
+    facts = Summary(samples=samples, held_out=len(classes) - len(jobs), packed_for=held_out.digest)
+    return Manifest(rows + left_out, facts)

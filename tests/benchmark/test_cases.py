@@ -7,7 +7,8 @@ import pyarrow.parquet
 import pytest
 
 from mvrag.benchmark.builder import build_benchmark
-from mvrag.benchmark.cases import HeldOut, choose_cases
+from mvrag.benchmark.cases import choose_cases
+from mvrag.benchmark.held_out import HeldOut
 from mvrag.common import MVRAGError
 from mvrag.config.evaluation import OOD_EVAL
 from mvrag.store import Item, Manifest

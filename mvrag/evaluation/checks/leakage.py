@@ -1,28 +1,17 @@
 """Checks the evaluation's two promises against what was really packed and retrieved."""
 
 import json
-import tarfile
 from collections.abc import Iterator
-from pathlib import Path
 
-import numpy as np
-
-from mvrag.benchmark.cases import HeldOut, scored_photos
-from mvrag.common.images import load_image
+from mvrag.benchmark.cases import scored_photos
+from mvrag.benchmark.held_out import HeldOut
+from mvrag.benchmark.memory import CONTENTS
 from mvrag.config import Config
-from mvrag.curation.shards import CONTENTS, SHARD
-from mvrag.evaluation.duplicates import copies, copies_among, photo_thumbnails, thumbnail
-from mvrag.store import Case, Facts, Job, Manifest, Result, Store, Task
+from mvrag.evaluation.duplicates import copies_among
+from mvrag.sources.photos.files import by_concept
+from mvrag.store import Case, Manifest, Result, Store
 
-THUMBNAILS = "thumbnails.npy"
 RETRAIN = "Run the whole pipeline, to train without it."
-
-
-def _thumbnails(source: Path, out: Path) -> Facts:
-    with tarfile.open(source) as shard:
-        files = (shard.extractfile(member) for member in shard if member.name.endswith(".jpg"))
-        np.save(out / THUMBNAILS, np.stack([thumbnail(load_image(file.read())) for file in files if file]))
-    return {}
 
 
 def leaks(store: Store, config: Config) -> Iterator[str]:
@@ -47,14 +36,18 @@ def _in_training(store: Store, benchmark: Manifest[Case]) -> Iterator[str]:
     if run.items[0].facts["data"] != [objects.digest, classes.digest]:
         yield "The model was trained on other shards than the last ones packed. Run `mvrag run training_run`."
     held_out = HeldOut.of(benchmark)
+    # Packing has asked the same question of the same benchmark.
+    if objects.facts.get("packed_for") == classes.facts.get("packed_for") == held_out.digest:
+        return
+    packed: dict[str, str] = {}
     for shard in objects.items + classes.items:
-        for name, content in json.loads((store.folder(shard) / CONTENTS).read_bytes()):
-            if held_out.has(name, content):
-                yield f"{name!r} is in both the benchmark and the training data. {RETRAIN}"
-    photos = scored_photos(benchmark)
-    thumbnails = photo_thumbnails(store, photos)
-    jobs = (Job(shard.id, shard.key, store.folder(shard) / SHARD) for shard in classes.items)
-    for shard in store.map(Task("shard_thumbnails", _thumbnails, per_process=64), jobs):
-        for index, _ in copies(thumbnails, np.load(store.folder(shard) / THUMBNAILS)):
-            leak = f"A copy of the benchmark photo {photos[index]['id']} is in the training class {shard.id!r}."
-            yield f"{leak} Remove one of the two, and run the whole pipeline."
+        packed |= {content: name for name, content in json.loads((store.folder(shard) / CONTENTS).read_bytes())}
+    for name in dict.fromkeys(name for content, name in packed.items() if held_out.has(name, content)):
+        yield f"{name!r} is in both the benchmark and the training data. {RETRAIN}"
+    renders = [item for item in store.read("renders", if_any=True).items if item.facts["content"] in packed]
+    rendered = [(item.facts["caption"], item.facts["content"], item.key) for item in renders]
+    for index, leak in held_out.among_objects(store, rendered).items():
+        yield f"{renders[index].id} was trained on, and {leak.how}. {RETRAIN}"
+    photos = {item.key: item for item in store.read("image_classes", if_any=True).items if item.key in packed}
+    for found in held_out.among_photos(store, by_concept(list(photos.values()))).values():
+        yield from (f"{photos[key].id} was trained on, and {leak.how}. {RETRAIN}" for key, leak in found.items())

@@ -8,20 +8,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image
 
 from assets.checks import no_leakage, quality
 from assets.project import Project
-from mvrag.common import MVRAGError
-from mvrag.common.images import load_image
+from mvrag.common import MVRAGError, file_digest
 from mvrag.evaluation.checks.contest import deciding_metric
-from mvrag.evaluation.duplicates import copies, thumbnail
 from mvrag.evaluation.scoring.networks import NETWORKS, Networks
 from mvrag.store import Item, Manifest
 from mvrag.store.upkeep import collect_garbage
-from tests.support.lab import EVALUATION, KNOWN, TRAINING, draw_views, write_photos
+from tests.support.lab import EVALUATION, KNOWN, draw_views, write_photos
 from tests.support.servers import Server
 
 METHODS = ["mvrag", "text_only", "wrong_references", "mean_view", "flat_grey"]
@@ -55,8 +52,8 @@ def test_one_more_prompt_or_method_computes_only_that(lab):
     assert computed["benchmark"] == ["new kettle"]
     assert computed["generations"] == [f"{method}: new kettle" for method in sorted(METHODS[:3])]
     assert computed["eval_scores"] == [f"{method}: new kettle" for method in sorted(METHODS)]
-    # DINOv2 of 12 views and 2 scored photos, and thumbnails of the 4 photos and of at most 4 unrelated ones.
-    assert 18 <= len(lab.embedded()) - len(before) <= 22
+    # DINOv2 of 12 views and 2 scored photos.
+    assert len(lab.embedded()) - len(before) == 14
 
     before = lab.embedded()
     draw_views(lab.root / "SPAD" / "New_Kettle", "kettle")
@@ -92,35 +89,22 @@ def test_a_renamed_or_resized_benchmark_photo_is_no_reference_and_fails_the_chec
 
 
 def test_a_benchmark_photo_in_the_training_data_fails_the_check(lab):
-    trained = next(path for path in sorted((lab.root / "photos").glob("*/*.png")))
-    (lab.root / "benchmark" / "other thing").mkdir()
+    trained, copy = min((lab.root / "photos").glob("*/*.png")), lab.root / "copy.png"
+    case = lab.read("benchmark").items[0]
+    lab.store().workspace.write_manifest("generations", Manifest([]))
     for save, problem in (
-        (lambda path: shutil.copy(trained, path), "in both the benchmark and the training data"),
-        (
-            lambda path: Image.open(trained).resize((80, 80)).save(path),
-            "A copy of the benchmark photo other thing/a.png",
-        ),
+        (lambda: shutil.copy(trained, copy), "in both the benchmark and the training data"),
+        (lambda: Image.open(trained).crop((4, 0, 60, 54)).save(copy), "is a copy of the benchmark photo copy.png"),
     ):
-        save(lab.root / "benchmark" / "other thing" / "a.png")
-        lab.run(["benchmark"], **{"benchmark.references": "corpus"})
-        lab.store().workspace.write_manifest("generations", Manifest([]))
+        save()
+        photos = [{"id": copy.name, "key": file_digest(copy), "file": str(copy)}]
+        lab.store().workspace.write_manifest("benchmark", Manifest([case.with_facts({"photos": photos})]))
         result = check(no_leakage, lab)
         assert not result.passed and problem in result.description
-    (lab.root / "photos" / trained.relative_to(lab.root / "photos")).unlink()
-    lab.run(TRAINING[:-1], **{"benchmark.references": "corpus"})
+    lab.run(["multiview_shards", "class_shards"])
     assert "trained on other shards" in check(no_leakage, lab).description
-
-
-def test_real_photos_are_told_from_their_copies(shared, tmp_path):
-    paths = sorted(shared.glob("data/photos*/*/*.jpg"))
-    originals = np.stack([thumbnail(load_image(path)) for path in paths])
-    assert sorted(copies(originals, originals)) == [(row, row) for row in range(len(paths))]
-    saved = []
-    for path in paths[::4]:
-        image = load_image(path)
-        image.resize((image.width * 2 // 3, image.height * 2 // 3)).save(tmp_path / "copy.jpg", quality=75)
-        saved.append(thumbnail(load_image(tmp_path / "copy.jpg")))
-    assert sorted(copies(np.stack(saved), originals)) == [(row, 4 * row) for row in range(len(saved))]
+    lab.run(["training_run"])
+    assert check(no_leakage, lab).passed
 
 
 def test_the_quality_check_names_the_controls_that_are_not_beaten(lab):
