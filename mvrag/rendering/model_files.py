@@ -4,12 +4,13 @@ import json
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from mvrag.common import Rejected
+from mvrag.common import Rejected, digest, file_digest
 from mvrag.config import RenderSettings
 
 GLTF_SUFFIXES = {".glb", ".gltf"}
@@ -40,6 +41,18 @@ def side_files(path: Path) -> list[Path]:
     except (OSError, *MALFORMED):
         return []
     return sorted(set(filter(is_possible, files)))
+
+
+def model_key(path: Path, sides: Sequence[Path]) -> str:
+    """The content of a model and of its side files. Those of one kind could trade names, so their names count."""
+
+    def kind(file: Path) -> str:
+        return file.suffix.lower() if file.suffix.lower() in (".mtl", ".bin") else "image"
+
+    contents = {file: file_digest(file) for file in sides}
+    kinds = Counter(map(kind, sides))
+    named = sorted((os.path.relpath(file, path.parent), contents[file]) for file in sides if kinds[kind(file)] > 1)
+    return digest(path.suffix.lower(), file_digest(path), sorted(contents.values()), *named)
 
 
 def is_possible(path: Path) -> bool:

@@ -6,8 +6,9 @@ import pytest
 import trimesh
 from PIL import Image
 
-from mvrag.common import Rejected
+from mvrag.common import Rejected, digest, file_digest
 from mvrag.rendering.model_files import MODEL_SUFFIXES, OverLimit, side_files
+from mvrag.sources.objects.folder import folder_objects
 from mvrag.views import Camera
 
 FRONT = [Camera(0, 0, 2, 30)]
@@ -103,6 +104,24 @@ def test_awkward_objects_are_centred_and_in_their_own_colours(shared, rendered):
             assert (colours.max(axis=1) < 15).mean() < 0.03, f"{model} has black patches"
         if name == "vertex":
             assert np.ptp(colours, axis=1).mean() > 20, f"{model} is grey"
+
+
+def test_the_key_says_which_texture_has_which_content_and_is_as_before_where_that_is_plain(store, tmp_path):
+    def key():
+        return folder_objects(store.workspace, folder)[0].key
+
+    folder = tmp_path / "objects"
+    folder.mkdir()
+    files = {"a.obj": "mtllib a.mtl", "a.mtl": "map_Kd top.png\nmap_Kd side.png", "top.png": "red"}
+    for count, (name, text) in enumerate(files.items()):
+        (folder / name).write_text(text)
+        model, *sides = (file_digest(folder / one) for one in list(files)[: count + 1])
+        assert key() == digest(".obj", model, sorted(sides))
+    (folder / "side.png").write_text("blue")
+    before = key()
+    for old, new in ("top.png", "spare"), ("side.png", "top.png"), ("spare", "side.png"):
+        (folder / old).rename(folder / new)
+    assert key() != before
 
 
 def test_side_files_of_real_models(shared):
