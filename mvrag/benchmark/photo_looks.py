@@ -77,20 +77,25 @@ def _crops_of(wholes: np.ndarray, parts: np.ndarray) -> Iterator[tuple[int, int]
     count, size = len(parts), SEARCHED_CELLS
     parts = np.concatenate([parts, parts[..., ::-1]]).astype(np.float32)
     searched, compared = (_cells(np.array([[0.0, 1.0]]), cells)[0] for cells in (size, COMPARED_CELLS))
-    wanted = _unit((searched @ parts.mean(1) @ searched.T).reshape(len(parts), -1))
-    targets = compared @ parts @ compared.T
+    coarse, targets = searched @ parts @ searched.T, compared @ parts @ compared.T
+    wanted = _unit(coarse.mean(1).reshape(len(parts), -1))
     wanted[parts.std(axis=(2, 3)).max(1) < MIN_CONTRAST] = 0
-    every = _cells(SPANS, size).reshape(-1, SIDE)
-    for index, whole in enumerate(wholes):
-        crops = (every @ whole.mean(0, dtype=np.float32) @ every.T).reshape(len(SPANS), size, len(SPANS), size)
+    every = _cells(SPANS, size)
+    stacked = every.reshape(-1, SIDE)
+    for index, pixels in enumerate(wholes):
+        whole = pixels.astype(np.float32)
+        crops = (stacked @ whole.mean(0) @ stacked.T).reshape(len(SPANS), size, len(SPANS), size)
         scores = wanted @ _unit(crops.swapaxes(1, 2).reshape(-1, size**2)).T
-        best, misses = scores.max(1), 0
-        for part in np.argsort(-best):
-            if best[part] < MIN_CORRELATION or misses == ALIGNED_PLACES:
+        alike = np.flatnonzero(scores.max(1) >= MIN_CORRELATION)
+        rows, columns = np.divmod(scores[alike].argmax(1), len(SPANS))
+        # Light and shade alone fit many photos, so colour decides which are worth aligning.
+        found = every[rows, None] @ whole @ every[columns, None].swapaxes(-1, -2)
+        distances, misses = np.abs(found - coarse[alike]).mean((1, 2, 3)), 0
+        for at in np.argsort(distances):
+            if distances[at] > TOLERANCE or misses == ALIGNED_PLACES:
                 break
-            spans = SPANS[list(divmod(scores[part].argmax(), len(SPANS)))]
-            if _difference(whole.astype(np.float32), targets[part], spans) <= TOLERANCE:
-                yield int(part % count), index
+            if _difference(whole, targets[alike[at]], SPANS[[rows[at], columns[at]]]) <= TOLERANCE:
+                yield int(alike[at] % count), index
             else:
                 misses += 1
 
@@ -105,7 +110,7 @@ def _difference(whole: np.ndarray, target: np.ndarray, spans: np.ndarray) -> flo
         )
         errors = (rows @ whole @ columns.swapaxes(-1, -2) - target).reshape(5, -1)
         worst = float(np.abs(errors[0]).max())
-        if worst <= TOLERANCE or (step and worst > 4 * TOLERANCE):
+        if worst <= TOLERANCE or (step and worst > 6 * TOLERANCE):
             break
         slopes = (errors[1:] - errors[0]) / nudge
         spans = spans - np.linalg.solve(slopes @ slopes.T + np.eye(4), slopes @ errors[0]).reshape(2, 2)
