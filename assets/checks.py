@@ -9,7 +9,7 @@ from .project import Project, user_errors
 
 MAX_DROPPED_SHARE = 0.2
 LISTED_LEAKS = 20
-TRAINED_ON = ["benchmark", "training_run", "multiview_shards", "class_shards"]
+TRAINED_ON = ["benchmark", "training_run", "multiview_shards", "class_shards", "renders", "image_classes"]
 
 
 def _warning(passed: bool, text: str, metadata: dict[str, Any]) -> dg.AssetCheckResult:

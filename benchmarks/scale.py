@@ -21,7 +21,7 @@ STOOD_IN = ("renders", "aesthetic_scores", "retrieval_views", "multiview_shards"
 SETTINGS = """
 demo: {concepts: 6}
 training: {steps: 2}
-benchmark: {max_cases: 3, known_cases: 1}
+benchmark: {max_cases: 2, known_cases: 1}
 evaluation: {reconstructed_cases: 1}
 download: {check_disk: false}
 compute: {workers: 1}

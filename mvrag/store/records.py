@@ -90,6 +90,8 @@ class Case(TypedDict, total=False):
     """Scored against, and never references."""
     pool: list[Photo] | None
     """Its own references, or None where they are retrieved."""
+    other_photos: list[Photo]
+    """More of an unseen concept's, by which copies of its folder are known."""
     unrelated: list[Photo]
     """Of other concepts, for the controls."""
     true_views: str | None
@@ -166,6 +168,9 @@ class Summary(TypedDict, total=False):
     variations: int
     samples: int
     held_out: int
+    packed_for: str
+    """The digest of what was held out."""
+    drawn_with: Facts
     captions: int
     gate: Facts
     methods: dict[str, Method]

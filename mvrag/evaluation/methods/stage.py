@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -63,8 +64,9 @@ class Comparison:
     def add_trivial(self) -> None:
         renders: Manifest[Render] = self.store.read("renders", if_any=True)
         held_out = HeldOut.of(self.benchmark)
-        trained_on = [item for item in renders.items if not held_out.has(item.facts["caption"], item.facts["content"])]
-        sample = sorted(trained_on, key=lambda item: digest(item.id))[:MEAN_OF]
+        shuffled = sorted(renders.items, key=lambda item: digest(item.id))
+        trained_on = (item for item in shuffled if not held_out.has(item.facts["caption"], item.facts["content"]))
+        sample = list(islice(trained_on, MEAN_OF))
         for name, items in {"mean_view": sample, "flat_grey": []}.items():
             if items or name == "flat_grey":
                 views = mean_view(self.store, items, self.config.render.size)

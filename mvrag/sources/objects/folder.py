@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from mvrag.common import MVRAGError, digest, file_digest
+from mvrag.common import MVRAGError
 from mvrag.config import Config
-from mvrag.rendering.model_files import MODEL_SUFFIXES, side_files
+from mvrag.rendering.model_files import MODEL_SUFFIXES, model_key, side_files
 from mvrag.sources.captions import name_caption, written_facts
 from mvrag.sources.files import list_files, scan, suffix_of
 from mvrag.sources.source import Source
@@ -40,7 +40,7 @@ def folder_objects(workspace: Workspace, folder: Path) -> list[Item[Object]]:
     def inspect(path: Path) -> tuple[str, list[Path]]:
         sides = side_files(path)
         inside = [side for side in sides if side.is_file() and side.resolve().is_relative_to(folder)]
-        return digest(path.suffix.lower(), file_digest(path), sorted(map(file_digest, inside))), sides
+        return model_key(path, inside), sides
 
     def described(name: str) -> Object:
         caption = name_caption(folder, name, with_folder=False)
