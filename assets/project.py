@@ -1,8 +1,9 @@
 """The one resource that every asset uses: the run's settings and work folder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +12,42 @@ from pydantic import Field, create_model
 
 from mvrag.common import MVRAGError
 from mvrag.config import Config
-from mvrag.config.loading import default_config_file, load_config
+from mvrag.config.loading import default_config_file
 from mvrag.config.schema import Setting, settings_tree
+from mvrag.runs.settings import Asked, RunSettings, run_settings
+from mvrag.runs.steps import Step, upstream_of
 from mvrag.store import Store, Workspace
+from mvrag.store.workspace import MARKER
 from mvrag_model.tuning import tuned_process
 
-from .abandoned import fail_abandoned_runs, record_process
+from .abandoned import fail_abandoned_runs, interrupt_if_terminated, polling, record_process
+from .history import last_workdir, record_workdir, steps_of
 
-_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
+# YAML reads 1e-4 as text, which Dagster would refuse as a float. Our own loader checks those.
+_TYPES = {"string": str, "integer": int, "boolean": bool}
+STEPS: dict[str, Step] = {}
 
 
 @dataclass
 class Project:
-    config: Config
     workspace: Workspace
+    assets: list[str]
+    """Those of this run."""
+    read_settings: Callable[[], RunSettings]
     checked: bool = False
+
+    @cached_property
+    def settings(self) -> RunSettings:
+        """Read by the first step, whose failure the UI shows more plainly than a resource's."""
+        from mvrag.runs.preflight import settled
+
+        with user_errors():
+            settings = self.read_settings()
+            return settings._replace(config=settled(settings.config, self.workspace))
+
+    @property
+    def config(self) -> Config:
+        return self.settings.config
 
     def store(self, *reads: str) -> Store:
         return Store(self.workspace.limited_to(reads), self.config.compute)
@@ -64,20 +86,39 @@ def config_class(name: str, group: Setting, base: Any = dg.Config) -> Any:
 class ProjectResource(config_class("Settings", settings_tree(), dg.ConfigurableResource)):  # type: ignore[misc]
     """The run's settings and work folder."""
 
-    workdir: str | None = optional("The work folder. Default: MVRAG_WORKDIR, or ./work.")
+    workdir: str | None = optional("The work folder. Default: that of the upstream assets, MVRAG_WORKDIR, or ./work.")
     config_file: str | None = optional("A settings file. Default: MVRAG_CONFIG, or ./mvrag.yaml.")
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Project]:
-        if context.instance and context.run:
-            record_process(context.instance, context.run.run_id)
-            fail_abandoned_runs(context.instance)
+        instance, run = context.instance, context.run
+        assert instance and run
+        record_process(instance, run.run_id)
+        fail_abandoned_runs(instance)
         # Not from the fields, which cannot tell a null from a setting that was left out.
-        overrides = dict(context.resource_config or {})
-        workdir = overrides.pop("workdir", None)
+        options = dict(context.resource_config or {})
+        assets = [name for name in steps_of(instance, run) if name in STEPS]
+        # Checks that run alone may look at any asset.
+        upstream = upstream_of(assets, STEPS) if assets else list(STEPS)
+        again = not options and (len(assets) == 1 or bool(upstream and run.asset_selection))
+        workdir = options.pop("workdir", None)
         with user_errors():
-            file = overrides.pop("config_file") if "config_file" in overrides else default_config_file()
-            config = load_config(Path(file) if file else None, overrides)
+            if not workdir and (again or upstream) and run.tags.get("dagster/from_ui"):
+                workdir = _existing(last_workdir(instance, [*upstream, *assets] if again else upstream))
+            default_file = None if "config_file" in options else default_config_file()
+            file = options.pop("config_file", None)
             workspace = Workspace.create(Path(workdir) if workdir else None)
-        with workspace.exclusive(), tuned_process():
-            yield Project(config, workspace)
+        record_workdir(instance, run.run_id, workspace.root)
+        asked = Asked(Path(file) if file else None, options)
+        read = partial(
+            run_settings, asked, workspace, assets=assets, upstream=upstream, again=again, default_file=default_file
+        )
+        with polling(partial(interrupt_if_terminated, instance, run.run_id)), workspace.exclusive(), tuned_process():
+            yield Project(workspace, assets, read)
+
+
+def _existing(workdir: Path | None) -> Path | None:
+    if workdir and not (workdir / MARKER).exists():
+        remedy = "Put it back, or give its new place as `workdir` in the launchpad."
+        raise MVRAGError(f"What this run builds on was made in {workdir}, which is gone. {remedy}")
+    return workdir

@@ -14,17 +14,17 @@ from mvrag.common import Failed
 from mvrag.common.images import data_uri
 from mvrag.common.layout import VERSION
 from mvrag.config import Config
-from mvrag.runs.launching import report_url
+from mvrag.runs.report_server import report_url
 from mvrag.runs.steps import Stage, Step
-from mvrag.store import Manifest, Workspace
+from mvrag.store import Item, Manifest, Workspace
 
-from .project import Project, user_errors
+from .history import home_of
+from .project import STEPS, Project, user_errors
 
 Preview = Callable[[Workspace, Manifest], Image.Image | Mapping[str, Image.Image] | None]
 LISTED_DROPS, LOGGED_DROPS = 50, 3
 ACCELERATOR_POOL = "accelerator"
 RETRIES, RETRY_SECONDS = 2, 30
-STEPS: dict[str, Step] = {}
 log = logging.getLogger("mvrag.assets")
 
 
@@ -55,19 +55,25 @@ def stage(
         )
         def materialize(context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]) -> dg.MaterializeResult:
             started = time.monotonic()
-            with user_errors(), _retried(context, project.config) if networked else nullcontext():
-                _check_once(context, project)
-                manifest = step.build(project.config, project.workspace)
-                problem = manifest.problem(name, project.config.compute.max_failed_share, may_be_empty)
-                project.workspace.write_manifest(name, manifest, str(problem) if problem else None)
+            workspace, config = project.workspace, project.config
+            with user_errors(), _retried(context, config) if networked else nullcontext():
+                manifest, digest = _build(step, project)
+                problem = manifest.problem(name, config.compute.max_failed_share, may_be_empty)
+                settings = project.settings.record(workspace)
+                workspace.write_manifest(
+                    name, manifest, str(problem) if problem else None, digest=digest, settings=settings
+                )
                 _log_result(name, manifest, time.monotonic() - started)
                 if problem:
                     raise dg.Failure(str(problem), metadata=_facts(manifest), allow_retries=False) from problem
-                pictures = preview(project.workspace, manifest) if preview else None
-            metadata = _facts(manifest) | _pictures(pictures)
-            metadata["manifest"] = dg.MetadataValue.path(project.workspace.manifest_path(name))
-            metadata["report"] = dg.MetadataValue.url(report_url())
-            return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(manifest.digest))
+                pictures = preview(workspace, manifest) if preview else None
+            places = {
+                "report": dg.MetadataValue.url(report_url(home_of(context.instance), context.run.run_id)),
+                "manifest": dg.MetadataValue.path(workspace.manifest_path(name)),
+            }
+            # The UI keeps this order, and facts can be long.
+            metadata = places | {"profile": config.profile} | _pictures(pictures) | _facts(manifest) | places
+            return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(digest))
 
         return materialize
 
@@ -88,15 +94,25 @@ def _retried(context: dg.AssetExecutionContext, config: Config) -> Iterator[None
         raise dg.RetryRequested(RETRIES, wait) from None
 
 
-def _check_once(context: dg.AssetExecutionContext, project: Project) -> None:
-    """For all the assets of the run, before its first one starts."""
-    from mvrag.runs.preflight import check_run, settled
+def _build(step: Step, project: Project) -> tuple[Manifest, str]:
+    """With its digest. The whole run is checked before its first asset starts."""
+    from mvrag.runs import gpu
+    from mvrag.runs.preflight import check_run
 
+    config, workspace = project.config, project.workspace
     if not project.checked:
-        project.config = settled(project.config, project.workspace)
-        names = context.job_def.graph.node_names()
-        check_run(project.config, {name: STEPS[name] for name in names if name in STEPS}, project.workspace)
+        check_run(config, {name: STEPS[name] for name in project.assets}, workspace)
         project.checked = True
+    gpu.check_step(config, step, workspace)
+    try:
+        manifest = step.build(config, workspace)
+    except BaseException:
+        workspace.remove_drafts()
+        raise
+    digest = manifest.digest
+    if "training_run" in project.assets:
+        gpu.check_source(config, step.name, digest, workspace)
+    return manifest, digest
 
 
 def _log_result(name: str, manifest: Manifest, seconds: float) -> None:
@@ -109,10 +125,18 @@ def _log_result(name: str, manifest: Manifest, seconds: float) -> None:
 def _facts(manifest: Manifest) -> dict[str, Any]:
     metadata: dict[str, Any] = {**manifest.counts, **manifest.facts}
     if dropped := manifest.dropped:
-        # A table, not Markdown, so that users' names stay text.
-        records = [{"item": row.id, "state": row.state, "reason": row.reason} for row in dropped[:LISTED_DROPS]]
-        metadata["dropped"] = dg.MetadataValue.table([dg.TableRecord(record) for record in records])
+        metadata |= _table("dropped", dropped, lambda row: {"state": row.state, "reason": row.reason})
+    if manifest.facts.get("flagged"):
+        flagged = sorted((row for row in manifest.rows if row.facts.get("flagged")), key=lambda row: row.facts["score"])
+        metadata |= _table("flagged objects", flagged, lambda row: {"score": row.facts["score"], "kept": row.usable})
     return metadata
+
+
+def _table(title: str, rows: Sequence[Item], columns: Callable[[Item], dict[str, Any]]) -> dict[str, Any]:
+    # A table, not Markdown, so that users' names stay text.
+    table = dg.MetadataValue.table([dg.TableRecord({"item": row.id, **columns(row)}) for row in rows[:LISTED_DROPS]])
+    rest = f"The table has the first {LISTED_DROPS} of {len(rows):,}. The manifest has them all."
+    return ({f"{title}, in all": rest} if len(rows) > LISTED_DROPS else {}) | {title: table}
 
 
 def _pictures(pictures: Image.Image | Mapping[str, Image.Image] | None) -> dict[str, Any]:

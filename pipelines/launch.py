@@ -4,13 +4,13 @@ import difflib
 import logging
 import os
 import runpy
+import socket
 import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import dagster as dg
@@ -19,8 +19,10 @@ from sqlalchemy.exc import OperationalError
 
 import mvrag
 from mvrag.common import MVRAGError
-from mvrag.config import Config
-from mvrag.runs.launching import LOOPBACK, REPORT_URL, dagster_home, report_url
+from mvrag.config.loading import flat_values, load_config, nested_values, option_values
+from mvrag.runs.launching import dagster_home
+from mvrag.runs.report_server import LOOPBACK, PORT_FILE, report_server
+from mvrag.runs.settings import Asked
 from mvrag.runs.steps import Step
 from mvrag.store import Workspace
 
@@ -62,13 +64,17 @@ def _selection(names: Sequence[str]) -> Set[dg.AssetKey]:
 
 def planned_assets(names: Sequence[str]) -> dict[str, Step]:
     """These assets and what they need."""
-    return {key.to_user_string(): assets.stage.STEPS[key.to_user_string()] for key in sorted(_selection(names))}
+    return {key.to_user_string(): assets.project.STEPS[key.to_user_string()] for key in sorted(_selection(names))}
 
 
-def materialize(names: Sequence[str], config: Config, workspace: Workspace, job: str = "full_pipeline") -> None:
+def materialize(names: Sequence[str], asked: Asked, workspace: Workspace, job: str = "full_pipeline") -> None:
     """These assets and what they need or, without names, the job."""
     definition = defs.resolve_implicit_global_asset_job_def() if names else defs.resolve_job_def(job)
-    settings = {"workdir": str(workspace.root), "config_file": None, **config.model_dump(mode="json")}
+    # Dagster takes only typed values.
+    typed = flat_values(load_config(*asked))
+    options = nested_values({name: typed[name] for name in option_values(asked.options)})
+    file = asked.file and str(asked.file.expanduser().resolve())
+    settings = {"workdir": str(workspace.root), "config_file": file, **options}
     quiet = {"console": {"config": {"log_level": "CRITICAL"}}}
     run_config = {"resources": {"project": {"config": settings}}, "loggers": quiet}
     with open_instance(workspace) as instance:
@@ -99,18 +105,24 @@ def materialize(names: Sequence[str], config: Config, workspace: Workspace, job:
 
 def serve(workspace: Workspace, port: int) -> None:
     """Starts the Dagster UI and daemon, beside a server for the reports that the UI links to."""
-    handler = partial(SimpleHTTPRequestHandler, directory=str(workspace.root / "reports"))
-    try:
-        reports = ThreadingHTTPServer((LOOPBACK, port + 1), handler)
-    except OSError as error:
-        remedy = "Give another --port."
-        raise MVRAGError(f"The UI needs ports {port} and {port + 1} ({error.strerror}). {remedy}") from error
-    threading.Thread(target=reports.serve_forever, daemon=True).start()
-    home = str(dagster_home(workspace))
-    os.environ.update({"MVRAG_WORKDIR": str(workspace.root), "DAGSTER_HOME": home})
-    os.environ.setdefault(REPORT_URL, report_url(port))
+    home = dagster_home(workspace)
     with open_instance(workspace) as instance:
-        assets.fail_abandoned_runs(instance)
+        try:
+            # Dagster's daemon would go on without its web server.
+            socket.create_server((LOOPBACK, port)).close()
+            reports = report_server(port + 1, workspace.root, partial(assets.history.workdir_of, instance))
+        except OSError as error:
+            reason, remedy = os.strerror(error.errno or 0), "Give another --port."
+            raise MVRAGError(f"The UI needs ports {port} and {port + 1} ({reason}). {remedy}") from error
+        threading.Thread(target=reports.serve_forever, daemon=True).start()
+        (home / PORT_FILE).write_text(str(port + 1))
+        os.environ.update({"MVRAG_WORKDIR": str(workspace.root), "DAGSTER_HOME": str(home)})
+        # No run can do it, while all wait in the queue behind an abandoned one.
+        with assets.abandoned.polling(partial(assets.fail_abandoned_runs, instance)):
+            _dagster_dev(port)
+
+
+def _dagster_dev(port: int) -> None:
     # Dagster searches its working directory first, where a user's own assets.py might lie.
     location = ["-m", f"{__package__}.definitions", "-d", str(Path(mvrag.__file__).parents[1])]
     sys.argv = ["dagster", "dev", *location, "--host", LOOPBACK, "--port", str(port)]

@@ -10,6 +10,7 @@ from typer import Option, Typer
 
 if TYPE_CHECKING:
     from mvrag.config import Config
+    from mvrag.runs.settings import Asked
     from mvrag.store import Workspace
 
 Workdir = Annotated[Path | None, Option(metavar="DIR", help="The work folder.  [default: MVRAG_WORKDIR, or ./work]")]
@@ -37,6 +38,14 @@ class Given(NamedTuple):
 
         chosen = {name: value for name, value in flags.items() if value not in (None, [])}
         return chosen | parse_assignments(self.assignments)
+
+    def for_run(self, flags: dict[str, Any]) -> "Asked":
+        """Checked, but not yet joined with what the work folder keeps."""
+        from mvrag.config.loading import default_config_file
+        from mvrag.runs.settings import Asked
+
+        self.load(flags)
+        return Asked(self.file or default_config_file(), self.overrides(flags))
 
     def load(self, flags: dict[str, Any] | None = None, start: str | dict[str, Any] = "demo") -> "Config":
         from mvrag.config.loading import default_config_file, load_config

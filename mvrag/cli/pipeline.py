@@ -17,7 +17,7 @@ commands = Typer()
 def init(
     given: Given,
     folder: Annotated[Path, Argument(metavar="[DIR]")] = Path(),
-    profile: Annotated[str | None, Option(help="The profile whose values the file shows.  [default: demo]")] = None,
+    profile: Annotated[str | None, Option(help="The profile to name, whose values the file shows.")] = None,
     everything: Annotated[bool, Option("--all", help="Every setting, and not only the first few.")] = False,
 ) -> None:
     """Write a commented mvrag.yaml, or the file of --config, with the values of --set."""
@@ -36,7 +36,10 @@ def init(
 def run(
     given: Given,
     assets: Annotated[list[str] | None, Argument(metavar="[ASSET]...", help="Default: all.")] = None,
-    profile: Annotated[str | None, Option(help="demo, finetune, paper or starter.  [default: demo]")] = None,
+    profile: Annotated[
+        str | None,
+        Option(help="demo, finetune, paper or starter.  [default: the work folder's; finetune with your data; demo]"),
+    ] = None,
     objects: Annotated[Path | None, Option(metavar="DIR", help="Your 3D files.")] = None,
     photos: Annotated[
         list[Path] | None, Option(metavar="DIR", help="Your photos: the corpus and, by folder, the classes.")
@@ -48,7 +51,7 @@ def run(
     from mvrag.runs.dry_run import describe
     from mvrag.runs.launching import launcher
 
-    settings = given.load({"profile": profile, "objects.folder": objects, "corpus.folders": photos})
+    settings = given.for_run({"profile": profile, "objects.folder": objects, "corpus.folders": photos})
     planned = launcher().planned_assets(assets or [])
     if dry_run:
         print("\n".join(describe(settings, planned, workdir)))

@@ -6,6 +6,8 @@ import os
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,10 @@ Values = dict[str, Any]
 FIRST_NEEDED = (
     *("profile", "objects.folder", "corpus.folders", "retrieval.references", "benchmark.folder"),
     *("training.steps", "reconstruction.faces", "evaluation.studies", "compute.workers"),
+)
+_DATA = (
+    *("objects.folder", "objects.dataset", "classes.folder", "classes.dataset", "corpus.folders", "corpus.coco"),
+    *("corpus.commons", "benchmark.folder", "benchmark.dataset"),
 )
 
 
@@ -121,11 +127,33 @@ def default_config_file() -> Path | None:
     return found[0] if found else None
 
 
+def option_values(options: Mapping[str, Any]) -> Values:
+    return dict(_flatten(options, "the options", Path.cwd()))
+
+
 def given_values(file: Path | None, overrides: Mapping[str, Any] | None) -> Values:
     """What the user has set. `overrides` may be nested, or have dotted names."""
     from_ui = json.loads(os.environ.get(UI_SETTINGS) or "{}")
-    options = [dict(_flatten(values, "the options", Path.cwd())) for values in (from_ui, overrides or {})]
-    return (_read(file.expanduser()) if file else {}) | options[0] | options[1]
+    return (_read(file.expanduser()) if file else {}) | option_values(from_ui) | option_values(overrides or {})
+
+
+def default_profile(given: Values) -> str:
+    """The toy-sized model can learn only the toy world."""
+    return "finetune" if any(given.get(name) not in (None, [], "demo", "corpus") for name in _DATA) else "demo"
+
+
+def flat_values(config: Config) -> Values:
+    dumped = config.model_dump(mode="json")
+    leaves = (name for name, setting in settings_tree().walk() if not setting.children)
+    return {name: reduce(getitem, name.split("."), dumped) for name in leaves}
+
+
+def nested_values(values: Values) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for name, value in values.items():
+        *groups, leaf = name.split(".")
+        reduce(lambda group, part: group.setdefault(part, {}), groups, nested)[leaf] = value
+    return nested
 
 
 def load_config(
@@ -142,15 +170,8 @@ def load_config(
         raise MVRAGError(f"Unknown profile {profile}. Choose one of: {', '.join(profiles)}.")
     if isinstance(start, str) or "profile" in given_values(None, overrides):
         start = _read(profiles[profile])
-    nested: dict[str, Any] = {}
-    for name, value in (start | values | {"profile": profile}).items():
-        *groups, leaf = name.split(".")
-        group = nested
-        for part in groups:
-            group = group.setdefault(part, {})
-        group[leaf] = value
     try:
-        return Config.model_validate(nested)
+        return Config.model_validate(nested_values(start | values | {"profile": profile}))
     except ValidationError as error:
         first = error.errors()[0]
         given = "" if isinstance(first["input"], dict) else f", not {first['input']!r:.60}"
@@ -162,12 +183,11 @@ def commented_config(given: Values, *, everything: bool) -> str:
     """Settings with their help. Those that are not given are commented out, so that the profile stays in charge."""
     lines = ["# Remove the `# ` before a setting to change it. Relative paths start from this file's folder."]
     lines += [] if everything else ["# `mvrag init --all` writes every setting."]
-    active = {"profile", *given}
 
     def describe(group: Setting, values: dict[str, Any], prefix: str) -> None:
         indent = "  " * prefix.count(".")
         for name, setting in group.children.items():
-            if not (everything or any(f"{one}.".startswith(f"{prefix}{name}.") for one in (*FIRST_NEEDED, *active))):
+            if not (everything or any(f"{one}.".startswith(f"{prefix}{name}.") for one in (*FIRST_NEEDED, *given))):
                 continue
             lines.extend([] if indent else [""])
             if everything or not setting.children:
@@ -177,7 +197,7 @@ def commented_config(given: Values, *, everything: bool) -> str:
                 lines.append(f"{indent}{name}:")
                 describe(setting, values[name], f"{prefix}{name}.")
             else:
-                lines.append(f"{indent}{'' if prefix + name in active else '# '}{name}: {json.dumps(values[name])}")
+                lines.append(f"{indent}{'' if prefix + name in given else '# '}{name}: {json.dumps(values[name])}")
 
-    describe(settings_tree(), load_config(overrides=given).model_dump(mode="json"), "")
+    describe(settings_tree(), load_config(overrides=given, start=default_profile(given)).model_dump(mode="json"), "")
     return "\n".join(lines) + "\n"

@@ -22,8 +22,9 @@ BaseUrl = Annotated[str, AfterValidator(_base_url)]
 class ObjectSettings(Settings):
     folder: Path | None = None
     """Your own 3D files. Takes the place of `dataset`."""
-    dataset: str = "demo"
-    """Without a folder: demo, objaverse, objaverse_xl, or gobjaverse, whose ready-made renders need no Blender."""
+    dataset: str | None = None
+    """Without a folder: objaverse, objaverse_xl, gobjaverse, whose ready-made renders need no Blender, or demo, which
+    the demo and starter profiles take by default."""
     count: PositiveInt = 90_000
     """Size of the seeded sample of a data set. A larger sample contains every smaller one."""
     licences: tuple[str, ...] = ()
@@ -66,7 +67,7 @@ class CaptioningSettings(Settings):
 
 class CorpusSettings(Settings):
     folders: tuple[Path, ...] = ()
-    """Photos to retrieve from: loose files, tar shards, or COCO. With no source at all, photos of the demo world."""
+    """Photos to retrieve from: loose files, tar shards, or COCO. The demo's objects bring their own."""
     coco: Literal["val2017", "train2017"] | None = None
     """A part of COCO to download, if there are no folders."""
     commons: tuple[str, ...] = ()

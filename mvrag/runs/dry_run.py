@@ -1,7 +1,4 @@
-"""`mvrag run --dry-run`: what a run would compute and need, found without computing or writing anything.
-
-Each asset's own code runs on a read-only work folder, where the store stops it at the first item that it lacks.
-"""
+"""`mvrag run --dry-run`: what a run would compute and need, found without computing or writing anything."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext, suppress
@@ -11,12 +8,13 @@ from typing import NamedTuple, cast
 from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.runs.preflight import free_megabytes, settled
+from mvrag.runs.rehearsal import Rehearsal
+from mvrag.runs.settings import Asked, run_settings
 from mvrag.runs.steps import Step, of_kind, survey_needs
-from mvrag.store import Choice, Cost, Credential, Manifest, Model, Survey, Work, Workspace
+from mvrag.store import Choice, Cost, Credential, Model, Survey, Work
 from mvrag.store.cache import NotStored
 from mvrag.store.needs import Program
 from mvrag.store.workmap import core_count
-from mvrag.store.workspace import MARKER, default_workdir
 
 MODEL_MEGABYTES = {
     "ashawkey/mvdream-sd2.1-diffusers": 2600,
@@ -40,24 +38,6 @@ class Line(NamedTuple):
     due: int
 
 
-class _Rehearsal(Workspace):
-    """May not exist yet. It keeps the manifests of the dry run in memory."""
-
-    read_only = True
-
-    def __init__(self, root: Path | None) -> None:
-        root = root or default_workdir()
-        self.manifests: dict[str, Manifest] = {}
-        if (root.expanduser() / MARKER).exists():
-            super().__init__(root)
-        else:
-            self.root = root.expanduser().resolve()
-            self.store, self.touched = self.root / "store", set()
-
-    def read_manifest(self, asset: str) -> Manifest:
-        return self.manifests.get(asset) or super().read_manifest(asset)
-
-
 def forecast(config: Config, step: Step, works: list[Work], earlier: list[Line], survey: Survey) -> Iterator[Line]:
     """The items of each stage that the asset itself lacks, and those that changes upstream will bring."""
     # An asset's rows are those of its last stage.
@@ -69,7 +49,7 @@ def forecast(config: Config, step: Step, works: list[Work], earlier: list[Line],
 
 
 def _lacking(config: Config, step: Step, works: list[Work], survey: Survey, waits: bool) -> list[int]:
-    workspace, left = cast(_Rehearsal, survey.workspace), list(map(survey.remaining, works))
+    workspace, left = cast(Rehearsal, survey.workspace), list(map(survey.remaining, works))
     first_run = not workspace.header(step.name)
     # Not tried, since it may ask the hub about a model that is not here yet.
     if step.reads and first_run:
@@ -89,9 +69,9 @@ def _lacking(config: Config, step: Step, works: list[Work], survey: Survey, wait
     return [0] * len(works)
 
 
-def describe(config: Config, steps: Mapping[str, Step], workdir: Path | None) -> Iterator[str]:
-    survey = Survey(_Rehearsal(workdir))
-    config = settled(config, survey.workspace)
+def describe(asked: Asked, steps: Mapping[str, Step], workdir: Path | None) -> Iterator[str]:
+    survey = Survey(Rehearsal(workdir))
+    config = settled(run_settings(asked, survey.workspace).config, survey.workspace)
     by_asset, root = survey_needs(config, steps, survey), survey.workspace.root
     lines: list[Line] = []
     yield _row("asset", "stage", "at most", "download", "disk", "time")
@@ -114,6 +94,7 @@ def describe(config: Config, steps: Mapping[str, Step], workdir: Path | None) ->
     yield _row("total", "with the models", "", *_shown(config, total))
     yield f"\n{root} has {_size(free)} free{', which is too little' if total.disk > free else ''}."
     yield f"Times are rough. They assume a link of {LINK_MEGABYTES_PER_SECOND} MB/s, and a GPU for full-sized models."
+    yield f"The profile is {config.profile}."
     yield _section("Parts", [f"{choice.setting}: {choice.part}" for choice in of_kind(Choice, *by_asset.values())])
     states = {
         name: f"about {_size(size)} to download" if size else "on this machine" for name, size in downloads.items()

@@ -9,20 +9,12 @@ from typing import Any, Protocol
 
 from mvrag.common import MVRAGError
 from mvrag.common.layout import PIPELINES, PROJECT_ROOT
-from mvrag.config import Config
 from mvrag.config.loading import default_config_file, load_config
+from mvrag.runs.settings import Asked
 from mvrag.runs.steps import Step
 from mvrag.store import Workspace
 from mvrag.store.workspace import atomic_text
 from mvrag_model.tuning import rare_collections
-
-LOOPBACK = "127.0.0.1"
-REPORT_URL = "MVRAG_REPORT_URL"
-
-
-def report_url(ui_port: int = 3000) -> str:
-    """Where `mvrag ui` serves the report. A page may not link to a file."""
-    return os.environ.get(REPORT_URL) or f"http://{LOOPBACK}:{ui_port + 1}/latest/"
 
 
 def dagster_home(workspace: Workspace) -> Path:
@@ -38,7 +30,7 @@ def dagster_home(workspace: Workspace) -> Path:
 class Launcher(Protocol):
     def planned_assets(self, names: Sequence[str]) -> dict[str, Step]: ...
 
-    def materialize(self, names: Sequence[str], config: Config, workspace: Workspace, job: str = ...) -> None: ...
+    def materialize(self, names: Sequence[str], asked: Asked, workspace: Workspace, job: str = ...) -> None: ...
 
     def serve(self, workspace: Workspace, port: int) -> None: ...
 
@@ -58,8 +50,9 @@ def run(
     # Set while a worker imports the user's script. It would wait for ever on the lock that its parent holds.
     if getattr(multiprocessing.current_process(), "_inheriting", False):
         raise MVRAGError('Call mvrag.run under `if __name__ == "__main__":`, since its workers import your script.')
-    values = load_config(Path(config) if config else default_config_file(), settings)
+    asked = Asked(Path(config) if config else default_config_file(), settings or {})
+    load_config(*asked)  # A mistake in them leaves no work folder.
     workspace = Workspace.create(Path(workdir) if workdir else None)
     with rare_collections():
-        launcher().materialize(assets, values, workspace)
+        launcher().materialize(assets, asked, workspace)
     return workspace

@@ -7,9 +7,12 @@ from pathlib import Path
 
 from mvrag.common import MVRAGError
 from mvrag.config import Config
+from mvrag.runs import gpu
 from mvrag.runs.steps import Step, of_kind, survey_needs
+from mvrag.sources import demo
 from mvrag.sources.photos.llm_judge import choose_judge
 from mvrag.store import Credential, Model, Survey, Work, Workspace
+from mvrag.training.stages import is_toy_sized
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +32,23 @@ def settled(config: Config, workspace: Workspace) -> Config:
     return config.changed(class_filter=config.class_filter.changed(judge=judge))
 
 
+def _check_world(config: Config, steps: Mapping[str, Step], workspace: Workspace) -> None:
+    """Training alone would take up the toys that an earlier run has left."""
+    if "training_run" in steps and not (is_toy_sized(config) or demo.asks_for_world(config)):
+        for asset in gpu.SOURCES:
+            if asset not in steps and workspace.summary(asset).get("source") == demo.SOURCE:
+                remedy = f"Name your data and materialize {asset} and what follows it, or set profile=demo."
+                raise MVRAGError(f"{asset} holds {demo.SOURCE}, which {config.profile} does not train on. {remedy}")
+
+
 def check_run(config: Config, steps: Mapping[str, Step], workspace: Workspace) -> None:
-    """Opens no data file, and asks the hub only about models that are not on this machine."""
+    """Asks the hub only about models that are not on this machine."""
     from mvrag_model.sources import local_path, model_revision
 
     survey = Survey(workspace)
     needs = survey_needs(config, steps, survey).values()
+    _check_world(config, steps, workspace)
+    gpu.check_start(config, steps, workspace)
     for credential in of_kind(Credential, *needs):
         if not credential.present:
             raise MVRAGError(f"This run needs {credential.name} for {credential.purpose}. {credential.remedy}")
@@ -42,7 +56,7 @@ def check_run(config: Config, steps: Mapping[str, Step], workspace: Workspace) -
     if (needed := sum(size for size, _ in disk)) > (free := free_megabytes(workspace.root)):
         shortage = (
             f"This run needs about {needed / 1000:,.1f} GB, and {workspace.root} has {free / 1000:,.1f} GB free. "
-            "--dry-run shows each part. Choose another --workdir, lower objects.count, "
+            "`mvrag run --dry-run` shows each part. Choose another work folder, lower objects.count, "
             "or take ready-made renders with objects.dataset=gobjaverse."
         )
         if config.download.check_disk and sum(size for size, known in disk if known) > free:

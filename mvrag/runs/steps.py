@@ -1,7 +1,7 @@
 """An asset without Dagster around it: what it reads, what it needs, and its work."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
@@ -25,6 +25,16 @@ class Step(NamedTuple):
     def build(self, config: Config, workspace: Workspace) -> Manifest[Any]:
         store, build = Store(workspace.limited_to({self.name, *self.reads}), config.compute), self.stage().build
         return build(store, config, *map(store.read, list(inspect.signature(build).parameters)[2:]))
+
+
+def upstream_of(names: Collection[str], steps: Mapping[str, Step]) -> list[str]:
+    """What these build on, directly or not, and do not make themselves. Sources come first."""
+    order = list(TopologicalSorter({name: step.reads for name, step in steps.items()}).static_order())
+    needed = set(names)
+    for name in reversed(order):
+        if name in needed and name in steps:
+            needed.update(steps[name].reads)
+    return [name for name in order if name in needed and name not in names]
 
 
 def survey_needs(config: Config, steps: Mapping[str, Step], survey: Survey) -> dict[str, list[Any]]:

@@ -1,10 +1,12 @@
 """The demo world as a source of objects and photos."""
 
+import logging
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from mvrag.common import MVRAGError, file_digest
+from mvrag.config import Config
 from mvrag.demo.concepts import Concept, concept, write_object
 from mvrag.demo.photos import take_photos
 from mvrag.rendering.stage import BlenderTask, blender_program
@@ -13,6 +15,7 @@ from mvrag.store import Cost, Facts, Item, Job, Manifest, Needs, Object, Photo, 
 from mvrag.store.manifest import Record
 
 SOURCE, OBJECTS = "the demo world", "demo_objects"
+log = logging.getLogger(__name__)
 
 
 def _write(source: Concept, out: Path) -> Object:
@@ -34,16 +37,39 @@ class _TakePhotos(BlenderTask):
         return {"photos": [[path.name, caption, file_digest(path)] for path, caption in photos]}
 
 
-class _World(Source[Record]):
-    name = SOURCE
+def asks_for_world(config: Config) -> bool:
+    """Its photos come only with its objects: beside real ones, they would fill the benchmark."""
+    by_default = "demo" if config.profile in ("demo", "starter") else None
+    return not config.objects.folder and (config.objects.dataset or by_default) == "demo"
+
+
+class _StandIn(Source[Record]):
+    """Where the settings name no source."""
 
     def manifest(self, store: Store, asset: str) -> Manifest[Record]:
-        # Forgetting an option must not retrain a user's work folder on toys.
-        if (source := store.workspace.summary(asset).get("source", SOURCE)) != SOURCE:
-            remedy = "Give --objects and --photos again, or put them in mvrag.yaml, which the UI reads too."
+        # Forgetting an option must not replace a user's data.
+        if (source := store.workspace.summary(asset).get("source", SOURCE)) not in (SOURCE, NoPhotos.name):
+            remedy = "Set objects.folder and corpus.folders (--objects and --photos) again, best in mvrag.yaml."
             remedy += " For the demo, use another work folder."
             raise MVRAGError(f"This work folder has its {asset} from {source}, and the settings name none. {remedy}")
         return super().manifest(store, asset)
+
+
+class NoPhotos(_StandIn[Photo]):
+    """3D mode trains on its own."""
+
+    name = "no photos"
+
+    def needs(self, survey: Survey) -> Needs:
+        return [Size(0)]
+
+    def load(self, store: Store) -> list[Item[Photo]]:
+        log.warning("No photos are named in corpus.folders (--photos), so none are trained on or retrieved.")
+        return []
+
+
+class _World(_StandIn[Record]):
+    name = SOURCE
 
     def jobs(self, count: int) -> list[Job]:
         return [Job(one.name, repr(one), one) for one in map(partial(concept, self.config.demo.world), range(count))]
@@ -51,6 +77,11 @@ class _World(Source[Record]):
 
 class DemoObjects(_World[Object]):
     def needs(self, survey: Survey) -> Needs:
+        if not asks_for_world(self.config):
+            raise MVRAGError(
+                f"The {self.config.profile} profile needs 3D objects. Set objects.folder (--objects) or "
+                "objects.dataset. To retrieve from photos, nothing needs training: materialize bm25_index alone."
+            )
         count = self.config.demo.concepts
         return Size(count), Work(OBJECTS, count, Cost(cpu=0.02), "object")
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
@@ -82,6 +83,11 @@ class Workspace:
         finally:
             lock.release()
 
+    def remove_drafts(self) -> None:
+        """Of the items that stopped workers were writing. Only for the holder of the lock."""
+        for draft in self.store.glob("*/*/*.tmp"):
+            shutil.rmtree(draft, ignore_errors=True)
+
     def folder(self, key: str) -> Path:
         return self.store / key
 
@@ -94,12 +100,13 @@ class Workspace:
             raise RuntimeError(f"{asset} is read but not declared. Add it to the asset's `reads`.")
         return self.root / "manifests" / f"{asset}.jsonl"
 
-    def write_manifest(self, asset: str, manifest: Manifest[Any], problem: str | None = None) -> None:
+    def write_manifest(self, asset: str, manifest: Manifest[Any], problem: str | None = None, **made: Any) -> None:
+        """`made` adds to the header."""
         also_uses = sorted(self.touched.difference(row.key for row in manifest.rows))
         self.touched.clear()
         header = {"counts": manifest.counts, "facts": manifest.facts, "problem": problem, "also_uses": also_uses}
         with atomic_text(self.manifest_path(asset)) as file:
-            print(json.dumps(header), file=file)
+            print(json.dumps(header | made), file=file)
             file.writelines(
                 json.dumps({"id": r.id, "key": r.key, "state": r.state, "facts": r.facts, "reason": r.reason}) + "\n"
                 for r in manifest.rows
@@ -107,7 +114,7 @@ class Workspace:
 
     def read_manifest(self, asset: str) -> Manifest[Any]:
         if not self.manifest_path(asset).exists():
-            raise MVRAGError(f"{self.root} has no {asset} yet. Materialize it first: `mvrag run {asset}`.")
+            raise MVRAGError(f"{self.root} has no {asset} yet. Materialize it first, or `mvrag run {asset}`.")
         with self.manifest_path(asset).open(encoding="utf-8") as file:
             header = json.loads(next(file))
             if header["problem"]:

@@ -27,6 +27,7 @@ BIN = Path(sys.executable).parent
 TIMED = re.compile(r"tfevents|^record\.json$")
 CONCEPTS = [concept("tests", index) for index in range(8)]
 SETTINGS = """\
+profile: demo
 objects: {folder: objects}
 corpus: {folders: photos}
 class_filter: {judge: none, min_photos: 3}

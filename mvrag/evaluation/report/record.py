@@ -7,6 +7,8 @@ from pathlib import Path
 
 from mvrag.common import MVRAGError
 from mvrag.config import Config
+from mvrag.config.loading import flat_values
+from mvrag.config.uses import USES, used_by
 from mvrag.store import Facts, Manifest, Result
 
 RECORD = "report.json"
@@ -17,6 +19,7 @@ FUNNEL = (
 )
 LIBRARIES = ("mvrag", "torch", "diffusers", "transformers", "torchmetrics", "open-clip-torch")
 LOWEST_AESTHETIC = 10
+_EVALUATING = ("corpus", "bm25_index", "benchmark", "generations", "reconstructions", "eval_scores")
 _OF_A_GENERATION = ("alpha", "seed", "steps", "probe_steps", "guidance", "seconds", "device", "attempts")
 
 
@@ -85,6 +88,20 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
     }
 
 
+def _settings(config: Config) -> Facts:
+    """Those that went into the results, with folders by name. A run keeps the values of its upstream assets."""
+    values = flat_values(config)
+    assets = _EVALUATING if config.evaluation.checkpoint else USES.keys() - {"promoted_model"}
+    used = {name for asset in assets for name in used_by(asset, values)}
+
+    def shown(value: object) -> object:
+        if isinstance(value, list):
+            return list(map(shown, value))
+        return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
+    return {name: shown(value) for name, value in values.items() if name in used}
+
+
 def _run(config: Config, assets: Mapping[str, Manifest]) -> Facts:
     generations, scores = assets["generations"], assets["eval_scores"]
     trained = None
@@ -113,5 +130,7 @@ def _run(config: Config, assets: Mapping[str, Manifest]) -> Facts:
         "scoring_models": scores.facts["models"],
         "segmented": config.evaluation.segment_photos,
         "whole_photos": scores.facts["whole_photos"],
+        "profile": config.profile,
+        "settings": _settings(config),
         "libraries": {name: version(name) for name in LIBRARIES},
     }

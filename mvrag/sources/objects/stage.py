@@ -15,7 +15,7 @@ OBJECT_SOURCES = Parts[Source[Object]]("objects.dataset", _DATASETS)
 
 
 def object_source(config: Config) -> Source[Object]:
-    dataset, folder = OBJECT_SOURCES.named(config.objects.dataset), config.objects.folder
+    dataset, folder = OBJECT_SOURCES.named(config.objects.dataset or "demo"), config.objects.folder
     return ObjectFolder(config, folder) if folder else dataset(config)
 
 

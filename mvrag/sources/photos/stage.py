@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from mvrag.config import Config
-from mvrag.sources.demo import DemoPhotos
+from mvrag.sources.demo import DemoPhotos, NoPhotos, asks_for_world
 from mvrag.sources.photos.captioning import caption_photos, captioning_needs
 from mvrag.sources.photos.coco import Coco
 from mvrag.sources.photos.commons import Commons
@@ -45,7 +45,9 @@ class Captioned(Source[Photo]):
 
 def corpus_source(config: Config) -> Source[Photo]:
     sources = [source for asked_for in CORPUS_SOURCES for source in asked_for(config)]
-    return Captioned(config, sources) if sources else DemoPhotos(config)
+    if sources:
+        return Captioned(config, sources)
+    return DemoPhotos(config) if asks_for_world(config) else NoPhotos(config)
 
 
 class CorpusClasses(Source[Photo]):
