@@ -1,6 +1,7 @@
 """Which settings go into which asset's results."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 _GENERATION = ("checkpoint", "studies", "study_cases", "views", "imagedream", "dreambooth", "reference_counts")
 # Names of settings, or of their groups. An asset's upstream has the rest.
@@ -29,10 +30,17 @@ USES = {
 }
 # These change how the work is done, or only the report's page.
 _NO_RESULT = {"compare_with", "retry_minutes", "timeout", "workers", "launch", "compile", "cache_encodings"}
-_NO_RESULT |= {"micro_batch_size", "gradient_checkpointing", "checkpoint_every", "sample_every"}
+_NO_RESULT |= {"micro_batch_size", "gradient_checkpointing", "checkpoint_every", "sample_every", "url"}
 
 
 def used_by(asset: str, names: Iterable[str]) -> list[str]:
     """Those of the dotted names that go into the asset."""
     starts = tuple(f"{one}." for one in USES.get(asset, ()))
     return [name for name in names if f"{name}.".startswith(starts) and name.rpartition(".")[2] not in _NO_RESULT]
+
+
+def without_places(value: object) -> object:
+    """Paths by their last name, since where a folder lies changes no result."""
+    if isinstance(value, list):
+        return list(map(without_places, value))
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value

@@ -12,10 +12,9 @@ from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.config.loading import Values, default_profile, flat_values, given_values, load_config, option_values
 from mvrag.config.schema import settings_tree
-from mvrag.config.uses import used_by
+from mvrag.config.uses import used_by, without_places
 from mvrag.store import Item, Workspace
 from mvrag.store.records import Facts
-from mvrag.views import view_path
 
 log = logging.getLogger(__name__)
 _TRAINING_INPUTS = ("objects", "image_classes", "base_model")
@@ -91,7 +90,7 @@ def _kept(wanted: Values, explicit: Values, upstream: Mapping[str, Values], asse
     kept = {}
     for name, asset in makers.items():
         value = upstream[asset][name]
-        if value == wanted[name] or (name in explicit and name in own):
+        if without_places(value) == without_places(wanted[name]) or (name in explicit and name in own):
             continue
         fact = f"{asset} was made with {name}={value}"
         remedy = f"To use {wanted[name]}, materialize {asset} and what follows it with that value."
@@ -127,7 +126,7 @@ def _unrecorded_profile(given: Values, workspace: Workspace, headers: Mapping[st
     if base and base.facts["name"] in _PROFILE_OF_BASE:
         return _PROFILE_OF_BASE[base.facts["name"]]
     render = None if "render.size" in given else first("renders")
-    if not render or not (view := view_path(workspace.folder(render.key), 0)).exists():
+    if not render or not (view := workspace.folder(render.key) / "view_0.png").exists():
         return "demo"
     with Image.open(view) as picture:
         if picture.width != Config().render.size:

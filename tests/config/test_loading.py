@@ -67,6 +67,11 @@ def test_the_written_file_holds_the_profile_whether_or_not_it_is_uncommented(tmp
         assert load_config(tmp_path / "mvrag.yaml") == load_config(overrides={"profile": profile})
 
 
+def test_the_written_file_names_no_profile_that_was_not_asked_for(tmp_path):
+    assert '\n# profile: "demo"' in commented_config({}, everything=False)
+    assert '\n# profile: "finetune"' in commented_config({"objects.folder": str(tmp_path)}, everything=False)
+
+
 def test_the_file_is_found_under_its_other_spellings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "MVRAG.yml").write_text(CLEAN)

@@ -43,6 +43,17 @@ def test_dagsters_own_commands_take_the_settings_from_the_environment(new_site, 
     assert new_site.workspace.read_manifest("bm25_index").facts["captions"] == 24
 
 
+def test_dagsters_own_command_stops_without_a_gpu(new_site):
+    settings = new_site.root / "mvrag.yaml"
+    settings.write_text(settings.read_text().replace("profile: demo", ""))
+    (new_site.root / "dagster.yaml").write_text((PROJECT_ROOT / "dagster.yaml").read_text())
+    job = ["job", "execute", "-m", "pipelines.definitions", "-d", PROJECT_ROOT, "-j", "retrain"]
+    result = new_site.call(
+        *job, program="dagster", check=False, DAGSTER_HOME=str(new_site.root), CUDA_VISIBLE_DEVICES=""
+    )
+    assert result.returncode and "compute.train_on_cpu" in result.stderr and not new_site.workspace.store.exists()
+
+
 def materialize(site, asset, **settings):
     config = {"workdir": str(site.root / "work"), "config_file": str(site.root / "mvrag.yaml"), **settings}
     return defs.resolve_implicit_global_asset_job_def().execute_in_process(
@@ -51,12 +62,20 @@ def materialize(site, asset, **settings):
 
 
 def test_one_asset_alone_with_launchpad_settings_over_the_files(site):
-    result = materialize(site, "aesthetic_subset", aesthetic={"min_score": 1.0}, objects={"count": 3})
+    result = materialize(site, "aesthetic_subset", aesthetic={"min_score": 1.0}, objects={"count": 90_000})
     [event] = result.get_asset_materialization_events()
     metadata = {name: entry.value for name, entry in event.materialization.metadata.items()}
     # Flagged and not dropped: the file's objects.folder has survived the launchpad's group.
     assert (metadata["flagged"], metadata["reused"], metadata["rejected"]) == (6, 6, 0)
+    assert len(metadata["flagged objects"].records) == 6
     assert metadata["preview"].startswith("![preview](data:image/")
+
+
+def test_evaluate_carries_on_with_the_options_of_the_training(site, mvrag, monkeypatch):
+    monkeypatch.chdir(site.root)
+    mvrag("run", "training_run", **{"retrieval.references": 1, "evaluation.reconstructed_cases": 0})
+    mvrag("evaluate")
+    assert "Up to 1." in (site.root / "work/reports/latest/index.html").read_text()
 
 
 def test_an_asset_without_its_upstream_says_what_to_run(new_site):

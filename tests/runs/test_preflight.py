@@ -1,6 +1,6 @@
 import pytest
 
-from assets.stage import STEPS
+from assets.project import STEPS
 from mvrag.common import MVRAGError
 from mvrag.runs import preflight
 from mvrag.store import Manifest
@@ -39,7 +39,7 @@ def test_a_model_that_the_hub_lacks_is_named_by_its_setting(store, server, confi
     ("asset", "settings"),
     [
         ("objects", {"objects": {"dataset": "objaverse", "licences": ["cc0"]}}),
-        ("training_run", {"profile": "finetune"}),
+        ("training_run", {"profile": "finetune", "compute.train_on_cpu": True}),
     ],
 )
 def test_a_guess_warns_and_stops_no_run(store, configure, monkeypatch, caplog, asset, settings):

@@ -18,11 +18,25 @@ def call(new_site, hub, saved, tmp_path):
     return lambda *arguments, **options: new_site.call(*arguments, **options, **environment)
 
 
-def test_the_finetune_profile_trains_evaluates_and_promotes(call, new_site):
+def test_own_data_trains_the_published_model_on_a_cpu_only_if_asked(call, new_site):
     small = ["training.steps=2", "render.size=32", "class_filter.min_photos=3", "evaluation.reconstructed_cases=0"]
-    data = ["--objects", "objects", "--photos", "photos"]
-    result = call("run", "--profile", "finetune", *data, *(f"--set={setting}" for setting in small))
-    assert "finds no GPU" in result.stderr and Path(result.stdout.strip()).is_file()
+    run = ["run", "--objects", "objects", "--photos", "photos", *(f"--set={setting}" for setting in small)]
+
+    def stops(*arguments):
+        before = new_site.workspace.headers().get("objects") if (new_site.root / "work").exists() else None
+        result = call(*run, *arguments, check=False)
+        assert result.returncode == 1 and all(word in result.stderr for word in ("--profile demo", "train_on_cpu"))
+        return before == new_site.workspace.headers().get("objects")
+
+    assert stops() and not new_site.workspace.store.exists()
+    assert Path(call(*run, "--set=compute.train_on_cpu=true").stdout.strip()).is_file()
+
+    # Another threshold, which flags more objects and drops none.
+    imports = call(*run, "--set=aesthetic.min_score=0.9", PYTHONPROFILEIMPORTTIME="1").stderr
+    assert "torch" not in {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert stops("--set=render.size=64")
+    new_site.add_object(CONCEPTS[6])
+    assert stops()
 
     folder = call("generate", CONCEPTS[0].name, "--workdir", "work").stdout.strip()
     model = Path(json.loads((new_site.root / folder / "record.json").read_bytes())["model"])

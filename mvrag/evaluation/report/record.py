@@ -8,7 +8,7 @@ from pathlib import Path
 from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.config.loading import flat_values
-from mvrag.config.uses import USES, used_by
+from mvrag.config.uses import USES, used_by, without_places
 from mvrag.store import Facts, Manifest, Result
 
 RECORD = "report.json"
@@ -89,17 +89,11 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
 
 
 def _settings(config: Config) -> Facts:
-    """Those that went into the results, with folders by name. A run keeps the values of its upstream assets."""
+    """Those that went into the results. A run keeps the values of its upstream assets."""
     values = flat_values(config)
     assets = _EVALUATING if config.evaluation.checkpoint else USES.keys() - {"promoted_model"}
     used = {name for asset in assets for name in used_by(asset, values)}
-
-    def shown(value: object) -> object:
-        if isinstance(value, list):
-            return list(map(shown, value))
-        return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
-
-    return {name: shown(value) for name, value in values.items() if name in used}
+    return {name: without_places(value) for name, value in values.items() if name in used}
 
 
 def _run(config: Config, assets: Mapping[str, Manifest]) -> Facts:
