@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from mvrag.common import MVRAGError
 from mvrag.config import Config
-from mvrag.runs.preflight import free_megabytes, settled
+from mvrag.runs.preflight import check_world, free_megabytes, settled
 from mvrag.runs.rehearsal import Rehearsal
 from mvrag.runs.settings import Asked, run_settings
 from mvrag.runs.steps import Step, of_kind, survey_needs
@@ -73,6 +73,7 @@ def describe(asked: Asked, steps: Mapping[str, Step], workdir: Path | None) -> I
     survey = Survey(Rehearsal(workdir))
     config = settled(run_settings(asked, survey.workspace).config, survey.workspace)
     by_asset, root = survey_needs(config, steps, survey), survey.workspace.root
+    check_world(config, steps, survey.workspace)
     lines: list[Line] = []
     yield _row("asset", "stage", "at most", "download", "disk", "time")
     for asset, needs in by_asset.items():

@@ -32,8 +32,14 @@ def settled(config: Config, workspace: Workspace) -> Config:
     return config.changed(class_filter=config.class_filter.changed(judge=judge))
 
 
-def _check_world(config: Config, steps: Mapping[str, Step], workspace: Workspace) -> None:
-    """Training alone would take up the toys that an earlier run has left."""
+def check_world(config: Config, steps: Mapping[str, Step], workspace: Workspace) -> None:
+    """The toy world enters only a run that asks for it."""
+    if "objects" in steps and not (config.objects.folder or config.objects.dataset or demo.asks_for_world(config)):
+        raise MVRAGError(
+            f"The {config.profile} profile needs 3D objects. Set objects.folder (--objects) or objects.dataset. "
+            "To retrieve from photos, nothing needs training: materialize bm25_index alone."
+        )
+    # Training alone would take up the toys that an earlier run has left.
     if "training_run" in steps and not (is_toy_sized(config) or demo.asks_for_world(config)):
         for asset in gpu.SOURCES:
             if asset not in steps and workspace.summary(asset).get("source") == demo.SOURCE:
@@ -47,7 +53,7 @@ def check_run(config: Config, steps: Mapping[str, Step], workspace: Workspace) -
 
     survey = Survey(workspace)
     needs = survey_needs(config, steps, survey).values()
-    _check_world(config, steps, workspace)
+    check_world(config, steps, workspace)
     gpu.check_start(config, steps, workspace)
     for credential in of_kind(Credential, *needs):
         if not credential.present:

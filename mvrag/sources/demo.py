@@ -77,11 +77,6 @@ class _World(_StandIn[Record]):
 
 class DemoObjects(_World[Object]):
     def needs(self, survey: Survey) -> Needs:
-        if not asks_for_world(self.config):
-            raise MVRAGError(
-                f"The {self.config.profile} profile needs 3D objects. Set objects.folder (--objects) or "
-                "objects.dataset. To retrieve from photos, nothing needs training: materialize bm25_index alone."
-            )
         count = self.config.demo.concepts
         return Size(count), Work(OBJECTS, count, Cost(cpu=0.02), "object")
 

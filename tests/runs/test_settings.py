@@ -142,9 +142,8 @@ def test_each_setting_that_can_change_a_result_belongs_to_an_asset():
     assert USES.keys() <= STEPS.keys()
     assert all(any(f"{name}.".startswith(f"{one}.") for name in names) for uses in USES.values() for one in uses)
     left = names - {name for asset in USES for name in used_by(asset, names)}
-    assert not {"objects", "corpus", "classes", "class_filter", "retrieval", "benchmark", "generation", "seed"} & {
-        name.partition(".")[0] for name in left
-    }
+    exempt = {"profile", "confirm_loss", "compute", "download", "training", "base_model", "evaluation", "render"}
+    assert {name for name in left if name.partition(".")[0] not in exempt} <= {"corpus.captioning.url"}
 
 
 def test_the_report_lists_its_settings_without_their_paths(finished):
