@@ -47,7 +47,7 @@ def _few_dropped(asset: str) -> dg.AssetChecksDefinition:
     def check(project: dg.ResourceParam[Project]) -> dg.AssetCheckResult:
         """At most a fifth of the files are unusable. More points to a fault in the source."""
         counts = project.workspace.header(asset)["counts"]
-        share = (counts["rejected"] + counts["failed"]) / sum(counts.values())
+        share = (counts["rejected"] + counts["failed"]) / max(1, sum(counts.values()))
         description = f"{share:.0%} of the items of {asset} were dropped."
         return _warning(share <= MAX_DROPPED_SHARE, description, {"dropped_share": share})
 

@@ -50,7 +50,7 @@ def write_inputs(folder: Path, scale: int) -> Path:
             (target := folder / asset / f"{item.id}{suffix}").parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(made.root / item.facts["file"], target)
     (folder / "mvrag.yaml").write_text(
-        "objects: {folder: objects}\ncorpus: {folders: corpus}\n"
+        "profile: demo\nobjects: {folder: objects}\ncorpus: {folders: corpus}\n"
         f"training: {{steps: {STEPS * scale}}}\nevaluation: {{reconstructed_cases: {scale}}}\n"
         f"benchmark: {{max_cases: {CASES * scale}, known_cases: 0, held_out_share: 0.6}}\n"
     )

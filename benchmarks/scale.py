@@ -3,7 +3,7 @@
     python -m benchmarks.scale 9000 90000
 
 The same command fills the store, with a stand-in for the work on objects: the first item of each such stage is
-computed, and the others are links to it. The photos are those of a small demo world.
+computed, and the others are links to it.
 """
 
 import argparse
@@ -66,7 +66,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             write_objects(Path(scratch, "objects"), count)
             Path(scratch, "mvrag.yaml").write_text(SETTINGS)
-            run = ["run", "--objects", "objects", "--workdir", "work"]
+            run = ["run", "--profile", "demo", "--objects", "objects", "--workdir", "work"]
             subprocess.run([sys.executable, "-c", FILL, *run], cwd=scratch, stdout=subprocess.DEVNULL, check=True)
             used = measure([BIN / "mvrag", *run], cwd=scratch)
             status = json.loads(subprocess.check_output([BIN / "mvrag", "status", "--json"], cwd=scratch))

@@ -49,7 +49,7 @@ def evaluate(
         list[str] | None, Option("--study", metavar="NAME", help="all, or one of evaluation.studies. Repeatable.")
     ] = None,
     views: Annotated[list[Path] | None, Option(metavar="DIR", help="Another method's views. Repeatable.")] = None,
-    profile: Annotated[str | None, Option(help="[default: mvrag.yaml's, or demo]")] = None,
+    profile: Annotated[str | None, Option(help="[default: as for `mvrag run`]")] = None,
     workdir: Workdir = None,
 ) -> None:
     """Run the evaluate job, which does not train the model again, and print the report's path."""
@@ -58,8 +58,8 @@ def evaluate(
     model = str(Path(model).resolve()) if model and Path(model).exists() else model
     flags: dict[str, Any] = {"profile": profile, "evaluation.checkpoint": model, "benchmark.folder": benchmark}
     flags |= {"evaluation.studies": studies, "evaluation.views": views}
-    settings, workspace = given.load(flags), open_workspace(workdir, create=True)
-    if not settings.evaluation.checkpoint:
+    settings, workspace = given.for_run(flags), open_workspace(workdir, create=True)
+    if not given.load(flags).evaluation.checkpoint:
         workspace.read_manifest("training_run")
     launcher().materialize([], settings, workspace, "evaluate")
     print(workspace.root / workspace.summary("eval_report")["report"])

@@ -23,6 +23,8 @@ class ComputeSettings(Settings):
     """Requests in flight, for stages that wait on the network."""
     max_failed_share: float = Field(0.1, ge=0, le=1)
     """An asset fails when more than this share of its items fail. Rejected items do not count."""
+    train_on_cpu: bool = False
+    """Train a full-sized model where there is no GPU, at minutes for each step. Otherwise such a run stops."""
 
 
 class BaseModelSettings(Settings):
@@ -38,7 +40,8 @@ class BaseModelSettings(Settings):
 
 class Config(Settings):
     profile: str = "demo"
-    """The values to start from: demo, finetune, paper or starter."""
+    """The values to start from: demo, finetune, paper or starter. By default the work folder's; in a new one,
+    finetune if you name any data."""
     seed: int = Field(0, ge=0)
     """Seeds cameras, augmentations, the held-out share and generation."""
     objects: ObjectSettings = ObjectSettings()
@@ -48,7 +51,7 @@ class Config(Settings):
     corpus: CorpusSettings = CorpusSettings()
     """The photos that generation retrieves."""
     demo: DemoSettings = DemoSettings()
-    """The built-in world that stands in for data that you do not give."""
+    """The built-in world of the demo and starter profiles."""
     download: DownloadSettings = DownloadSettings()
     """Where public data sets are fetched from, and how patiently."""
     render: RenderSettings = RenderSettings()

@@ -89,7 +89,7 @@ class Retriever(Part):
         if index.facts.get("space") != self.space():
             raise MVRAGError(
                 f"The index was built by another retriever, code or weights than {self.settings.method} has now. "
-                "Build it again: `mvrag run bm25_index`."
+                "Materialize bm25_index again, or `mvrag run bm25_index`."
             )
         self.index_key = index.key
         return self

@@ -16,6 +16,7 @@ from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from mvrag.common import MVRAGError
+from mvrag.store.worker_logs import logged_here, with_warnings
 from mvrag_model.tuning import tuned_process
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def work_map(
         if settings.ray_address and (worker.per_process or gpus):
             from mvrag.store.cluster import map_on_ray
 
-            yield from map_on_ray(worker, call, inputs, settings, gpus)
+            yield from logged_here(map_on_ray(worker, partial(with_warnings, call), inputs, settings, gpus))
         elif worker.waits_on_network:
             pool = ThreadPoolExecutor(settings.connections)
             try:
@@ -74,7 +75,7 @@ def work_map(
             yield from (call(worker, one) for one in inputs)
         else:
             worker.threads = max(1, cores // processes)
-            yield from _map_on_processes(worker, call, inputs, processes)
+            yield from logged_here(_map_on_processes(worker, partial(with_warnings, call), inputs, processes))
 
 
 def _map_on_processes(

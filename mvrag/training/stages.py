@@ -1,6 +1,5 @@
 """The base model and the training run as cached stages."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +17,6 @@ from mvrag.training.credits import record_credits
 from mvrag.training.promotion import History
 
 BASE, RUN = "base_model", "training_run"
-log = logging.getLogger(__name__)
 
 
 def _trained(store: Store, stage: str, key: Any, data: Sequence[Manifest], run: Callable[..., Any]) -> Item[Checkpoint]:
@@ -89,12 +87,6 @@ def train(
     def run(objects: list[Path], classes: list[Path], **options: Any) -> Any:
         from mvrag_model.training import train_adapter
 
-        if not base.facts["toy"] and mvrag_model.best_device()[0].type == "cpu":
-            log.warning(
-                "PyTorch finds no GPU, and a full-sized model takes minutes for each of its %d steps on a CPU. "
-                "Stop this run and use a GPU host, or try your data with --profile demo. Finished items are kept.",
-                settings.steps,
-            )
         source = model_source(store.workspace, base)
         return train_adapter(source, objects, classes, settings, adapter=base.facts.get("adapter"), **options)
 

@@ -19,6 +19,7 @@ from mvrag.common.images import load_image
 from mvrag.evaluation.checks.contest import deciding_metric
 from mvrag.evaluation.duplicates import copies, thumbnail
 from mvrag.evaluation.scoring.networks import NETWORKS, Networks
+from mvrag.runs.settings import RunSettings
 from mvrag.store import Item, Manifest
 from mvrag.store.upkeep import collect_garbage
 from tests.support.lab import EVALUATION, KNOWN, TRAINING, draw_views, write_photos
@@ -28,7 +29,7 @@ METHODS = ["mvrag", "text_only", "wrong_references", "mean_view", "flat_grey"]
 
 
 def check(definition, lab, **overrides):
-    project = Project(lab.config(**overrides), lab.store().workspace)
+    project = Project(lab.store().workspace, [], lambda: RunSettings(lab.config(**overrides), None, {}))
     return definition(project=project)
 
 
