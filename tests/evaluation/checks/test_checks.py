@@ -16,6 +16,7 @@ from assets.project import Project
 from mvrag.common import MVRAGError, file_digest
 from mvrag.evaluation.checks.contest import deciding_metric
 from mvrag.evaluation.scoring.networks import NETWORKS, Networks
+from mvrag.runs.settings import RunSettings
 from mvrag.store import Item, Manifest
 from mvrag.store.upkeep import collect_garbage
 from tests.support.lab import EVALUATION, KNOWN, draw_views, write_photos
@@ -25,7 +26,7 @@ METHODS = ["mvrag", "text_only", "wrong_references", "mean_view", "flat_grey"]
 
 
 def check(definition, lab, **overrides):
-    project = Project(lab.config(**overrides), lab.store().workspace)
+    project = Project(lab.store().workspace, [], lambda: RunSettings(lab.config(**overrides), None, {}))
     return definition(project=project)
 
 
