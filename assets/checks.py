@@ -28,18 +28,18 @@ def no_leakage(project: dg.ResourceParam[Project]) -> dg.AssetCheckResult:
 
 @dg.asset_check(asset="eval_scores", additional_deps=["benchmark"])
 def quality(project: dg.ResourceParam[Project]) -> dg.AssetCheckResult:
-    """On unseen concepts, the model beats the text alone, unrelated references and the trivial baselines."""
-    from mvrag.evaluation.checks.contest import deciding_metric, gains
+    """On unseen concepts, the model beats its starting checkpoint, the text alone and the other controls."""
+    from mvrag.evaluation.checks.contest import deciding_metric, gains, unbeaten
 
     store = project.store("eval_scores", "benchmark")
     with user_errors():
         metric = deciding_metric(project.config, store.read("benchmark"))
         found = gains(store.read("eval_scores"), metric)
-    unbeaten = [name for name, gain in found.items() if gain["value"] <= 0]
-    verdict = f"does not beat {', '.join(unbeaten)}" if unbeaten else "beats every control" if found else "has no score"
+    ahead = unbeaten(found)
+    verdict = f"does not beat {', '.join(ahead)}" if ahead else "beats every control" if found else "has no score"
     description = f"On unseen concepts, by {metric}, the model {verdict}."
     metadata = {f"gain over {name}": gain["value"] for name, gain in found.items()}
-    return _warning(bool(found) and not unbeaten, description, metadata)
+    return _warning(bool(found) and not ahead, description, metadata)
 
 
 def _few_dropped(asset: str) -> dg.AssetChecksDefinition:

@@ -56,9 +56,9 @@ def reconstructions() -> Stage:
 @stage(GROUP, ["benchmark", "generations", "reconstructions"], kinds=["pytorch"], accelerated=True)
 def eval_scores() -> Stage:
     """Each generation's scores against the held-out photos, the true views and the prompt."""
-    from mvrag.evaluation.scoring.stage import score_generations, scoring_needs
+    from mvrag.evaluation.scoring.stage import score_all, scoring_needs
 
-    return Stage(score_generations, scoring_needs)
+    return Stage(score_all, scoring_needs)
 
 
 @stage(GROUP, ["corpus", "benchmark"], kinds=["lucene"], accelerated=True, may_be_empty=True)
@@ -77,9 +77,9 @@ def eval_report() -> Stage:
     return Stage(write_report)
 
 
-@stage("release", [*GENERATING, "eval_report"], accelerated=True)
+@stage("release", [*GENERATING, "renders", "eval_report"], accelerated=True)
 def promoted_model() -> Stage:
-    """The model that `mvrag generate` uses. A new one takes its place only by beating it on the unseen cases."""
+    """The model that `mvrag generate` uses. A new one takes its place only by clearly beating it on unseen cases."""
     from mvrag.evaluation.checks.contest import promote_if_better
 
     return Stage(promote_if_better)

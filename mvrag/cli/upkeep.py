@@ -16,7 +16,7 @@ def gc(
     workdir: Workdir = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would be freed, and stop.")] = False,
 ) -> None:
-    """Delete the stored items that neither an asset's last run nor a promoted model uses."""
+    """Delete the stored items that no asset's last run, interrupted run or rating uses. Promoted models stay."""
     from mvrag.store.upkeep import collect_garbage
 
     freed = collect_garbage(open_workspace(workdir), dry_run=dry_run)
@@ -29,17 +29,30 @@ def gc(
 def verify(workdir: Workdir = None) -> None:
     """Check every stored item against its checksums. The next run repairs what this finds."""
     from mvrag.store import upkeep
+    from mvrag.store.promoted import serving
+    from mvrag.store.workspace import model_source
 
-    problems = upkeep.verify(open_workspace(workdir))
+    workspace = open_workspace(workdir)
+    problems = upkeep.verify(workspace)
     for key, problem in problems.items():
-        print(f"store/{key}: {problem}")
+        print(f"{key}: {problem}")
     log.info("Run the pipeline again to repair these." if problems else "Every stored item is whole.")
+    if problems and (model := serving(workspace)):
+        log.info("`mvrag generate` uses %s, which is whole.", model_source(workspace, model))
     raise Exit(bool(problems))
 
 
 @command(commands)
+def promote(workdir: Workdir = None) -> None:
+    """Serve the last model that was trained, whatever its verdict."""
+    from mvrag.training.promotion import promote_by_hand
+
+    print(promote_by_hand(open_workspace(workdir)))
+
+
+@command(commands)
 def rollback(workdir: Workdir = None) -> None:
-    """Go back to the model that was promoted before the current one."""
+    """Go back to the model that served before the current one: an earlier promotion, or the starting checkpoint."""
     from mvrag.training.promotion import roll_back
 
     print(roll_back(open_workspace(workdir)))

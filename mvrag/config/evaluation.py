@@ -130,4 +130,4 @@ class PromotionSettings(Settings):
     metric: str = "dinov2"
     """The score that decides: dinov2, dinov2_views, psnr, ssim, or another for which higher is better."""
     min_gain: float = 0.0
-    """A candidate's mean must exceed the current model's by more than this."""
+    """The whole interval of a candidate's gain over the model that serves must lie above this."""

@@ -1,4 +1,4 @@
-"""95% intervals. They are seeded, so the same scores always give the same report."""
+"""Intervals, of 95% in the report. They are seeded, so the same scores always give the same report."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -7,6 +7,7 @@ import numpy as np
 from mvrag.store import Facts
 
 RESAMPLES = 2000
+CAUTIOUS_LEVEL = 0.995
 
 
 def bootstrap(values: Sequence[float], statistic: Callable[..., np.ndarray] = np.mean) -> Facts:
@@ -22,6 +23,23 @@ def paired_difference(ours: Mapping[str, float], theirs: Mapping[str, float]) ->
     """Ours minus theirs, on the cases that both have."""
     differences = [ours[case] - theirs[case] for case in sorted(ours.keys() & theirs.keys())]
     return bootstrap(differences) if differences else None
+
+
+def cautious_interval(values: Sequence[float]) -> tuple[float, float]:
+    """Of the mean, for decisions: on each side the wider of Student's interval and the studentized bootstrap's.
+
+    A small sample tends to lack the rare large losses of a skewed score. All intervals then fall short of their level,
+    percentiles most of all, so the level is set well above the 95% that it has to deliver.
+    """
+    from scipy.special import stdtrit
+
+    sample, tail = np.asarray(values, dtype=float), (1 - CAUTIOUS_LEVEL) / 2
+    count, mean = len(sample), sample.mean()
+    drawn = (sample - mean)[np.random.RandomState(0).randint(count, size=(RESAMPLES, count))]
+    pivots = drawn.mean(axis=1) / np.maximum(drawn.std(axis=1, ddof=1), np.finfo(float).eps) * np.sqrt(count)
+    below, above = np.maximum(np.quantile(pivots, [1 - tail, tail]) * [1, -1], stdtrit(count - 1, 1 - tail))
+    error = sample.std(ddof=1) / np.sqrt(count)
+    return float(mean - below * error), float(mean + above * error)
 
 
 def jackknife(value: float, without: Sequence[float], cases: int) -> Facts:

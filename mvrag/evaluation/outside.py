@@ -9,6 +9,7 @@ from mvrag.benchmark.view_folders import folder_name, require_empty
 from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import load_image
 from mvrag.config import Config
+from mvrag.evaluation.freshness import require_fresh
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
 from mvrag.evaluation.methods.stage import Comparison
 from mvrag.evaluation.report.tables import Table, Tables
@@ -25,8 +26,10 @@ FULL_SIZE = 256
 def export_inputs(workspace: Workspace, out: Path) -> None:
     """A folder for each case, with its prompt, its cameras and the references that our method was given."""
     require_empty(out)
-    cases = {case.id: case.facts for case in workspace.read_manifest("benchmark").items}
-    for row in (row for row in workspace.read_manifest("generations").items if row.facts["method"] == "mvrag"):
+    benchmark, generations = map(workspace.read_manifest, ("benchmark", "generations"))
+    require_fresh(benchmark=benchmark, generations=generations)
+    cases = {case.id: case.facts for case in benchmark.items}
+    for row in (row for row in generations.items if row.facts["method"] == "mvrag"):
         folder = out / folder_name(row.facts["case"])
         folder.mkdir(parents=True)
         cameras, front = read_cameras(workspace.folder(row.key))

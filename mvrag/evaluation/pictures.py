@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,9 +49,14 @@ def _stored(store: Store, key: str) -> dict[str, Picture]:
     return {name: Picture(content, store.workspace.root, f"store/{key}/{name}") for name, content in files.items()}
 
 
-def views_of(store: Store, key: str) -> list[Picture]:
+def all_views_of(store: Store, key: str) -> list[Picture]:
+    """The four orthogonal views, then any from random cameras."""
     files = _stored(store, key)
-    return [files[view_path(Path(), index).name] for index in range(VIEW_COUNT)]
+    return [files[name] for name in takewhile(files.__contains__, (view_path(Path(), n).name for n in count()))]
+
+
+def views_of(store: Store, key: str) -> list[Picture]:
+    return all_views_of(store, key)[:VIEW_COUNT]
 
 
 def novel_views_of(store: Store, key: str) -> list[Picture]:

@@ -161,6 +161,8 @@ class Summary(TypedDict, total=False):
     gate: Facts
     methods: dict[str, Method]
     model: dict[str, str]
+    made_from: dict[str, str]
+    """Upstream asset → the digest that it had."""
     text_only_fallbacks: int
     withheld_photos: int
     reconstructor: str

@@ -1,25 +1,42 @@
 """Frees what no kept run uses, and finds stored items that are gone or damaged."""
 
 import json
+import logging
 import re
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from mvrag.common import file_digest
 from mvrag.common.progress import progress
 from mvrag.store.cache import CHECKSUMS, forget_ledgers
+from mvrag.store.promoted import keep_all, set_aside, without_record
 from mvrag.store.records import KEY_FIELDS, PATH_FIELDS, Facts
 from mvrag.store.workmap import core_count
-from mvrag.store.workspace import IN_WORKDIR, PROMOTIONS, Workspace
+from mvrag.store.workspace import IN_WORKDIR, Workspace
 from mvrag_model.files import temporary_name
 
 _KEY = re.compile(r"\w+/[0-9a-f]{2}/[0-9a-f]{32}")
+UNFINISHED = "unfinished"
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def under_way(workspace: Workspace, asset: str) -> Iterator[None]:
+    """Marks when the asset first began without finishing. No manifest names its items yet, and gc must keep them."""
+    mark = workspace.root / UNFINISHED / asset
+    if not (workspace.read_only or mark.exists()):
+        mark.parent.mkdir(exist_ok=True)
+        mark.touch()
+    yield
+    if not workspace.read_only:
+        mark.unlink(missing_ok=True)
 
 
 def used_keys(workspace: Workspace) -> set[str]:
-    """Every item that the last run of an asset used or refers to, and every promoted model with its base."""
+    """Every item that the last run of an asset used or refers to."""
     found: set[str] = set()
 
     def note(record: Facts) -> None:
@@ -32,19 +49,23 @@ def used_keys(workspace: Workspace) -> set[str]:
     decode = json.JSONDecoder(object_hook=note).decode
     for manifest in workspace.root.glob("manifests/*.jsonl"):
         with manifest.open(encoding="utf-8") as lines:
-            for line in lines:
+            # The promoted model's own row is of a record, which needs nothing in the cache.
+            for line in [next(lines)] if manifest.stem == "promoted_model" else lines:
                 decode(line)
-    for history in workspace.root.glob(PROMOTIONS):
-        decode(history.read_text(encoding="utf-8"))
     return set(filter(_KEY.fullmatch, found))
 
 
 def unused_folders(workspace: Workspace) -> Iterator[Path]:
     """What an interrupted run had finished counts as used, since the next run carries on from it."""
-    used = used_keys(workspace)
+    rated = (json.loads(key.read_bytes()).values() for key in workspace.root.glob("ratings/*/key.json"))
+    used = used_keys(workspace) | without_record(workspace) | {one["views"] for study in rated for one in study}
     last_finished = max((path.stat().st_mtime_ns for path in workspace.root.glob("manifests/*.jsonl")), default=0)
+    begun = {mark.name: mark.stat().st_mtime_ns for mark in workspace.root.glob(f"{UNFINISHED}/*")}
+    if begun:
+        log.info("%s did not finish, so all that was stored since it began is kept.", min(begun, key=begun.__getitem__))
+    since = min([last_finished + 1, *begun.values()])
     for folder in workspace.store.glob("*/*/*"):
-        interrupted = folder.suffix == ".partial" or folder.stat().st_mtime_ns > last_finished
+        interrupted = folder.suffix == ".partial" or folder.stat().st_mtime_ns >= since
         if folder.suffix == ".tmp" or not (interrupted or folder.relative_to(workspace.store).as_posix() in used):
             yield folder
 
@@ -77,8 +98,9 @@ def _damage(folder: Path) -> str | None:
 
 
 def verify(workspace: Workspace) -> dict[str, str]:
-    """Key → what is wrong. A damaged item is moved to damaged/, so that the next run computes it again."""
+    """Folder → what is wrong. A damaged item is moved to damaged/, so that the next run computes it again."""
     with workspace.exclusive():
+        records = keep_all(workspace)
         stored = {path.relative_to(workspace.store).as_posix() for path in workspace.store.glob("*/*/*")}
         keys = sorted({key for key in stored if _KEY.fullmatch(key)} | used_keys(workspace))
         problems = {}
@@ -91,7 +113,6 @@ def verify(workspace: Workspace) -> dict[str, str]:
         if problems:
             forget_ledgers(workspace)
         for key in problems.keys() & stored:
-            aside = temporary_name(workspace.root / "damaged" / key).with_suffix("")
-            aside.parent.mkdir(parents=True, exist_ok=True)
-            workspace.folder(key).rename(aside)
-    return problems
+            set_aside(workspace, workspace.folder(key), key)
+    outcomes = {True: "it was damaged, and is restored from the cache", False: "its weights are damaged"}
+    return {f"store/{key}": one for key, one in problems.items()} | {name: outcomes[ok] for name, ok in records.items()}

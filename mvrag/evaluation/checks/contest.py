@@ -1,17 +1,26 @@
-"""Judges a model by its scores on the unseen cases: against the controls, and against the promoted model."""
+"""Judges a model by its scores on the unseen cases: against the controls, and against the model that serves."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
 
 from mvrag.common import MVRAGError
-from mvrag.config import Config
-from mvrag.evaluation.intervals import paired_difference
-from mvrag.evaluation.methods.names import CONTROLS, described
+from mvrag.config import Config, PromotionSettings
+from mvrag.evaluation.checks.exposure import trained_cases
+from mvrag.evaluation.intervals import CAUTIOUS_LEVEL, cautious_interval, paired_difference
+from mvrag.evaluation.methods.names import CONTROLS, UNTUNED
 from mvrag.evaluation.methods.stage import Generations
 from mvrag.evaluation.scoring.metric import Column, Metric
 from mvrag.evaluation.scoring.metrics import columns, own_metrics
 from mvrag.evaluation.scoring.stage import score_generations
 from mvrag.store import Case, Checkpoint, Facts, Item, Manifest, Result, Store
-from mvrag.training.promotion import promote
+from mvrag.store.promoted import is_untuned
+from mvrag.store.workspace import model_source
+from mvrag.training.promotion import Verdict, promote
 
 _COUNTERPARTS = {"dinov2": ("photos", "dinov2_views"), "dinov2_views": ("true_views", "dinov2")}
+# Fewer cases say too little about the shape of the differences for any interval to hold.
+MIN_CASES = 8
 
 
 def deciding_metric(config: Config, benchmark: Manifest[Case]) -> str:
@@ -27,29 +36,93 @@ def deciding_metric(config: Config, benchmark: Manifest[Case]) -> str:
     return metric if has_it else counterpart
 
 
-def promote_if_better(
-    store: Store, config: Config, benchmark: Manifest[Case], training_run: Manifest[Checkpoint]
-) -> Manifest[Checkpoint]:
-    unseen = [case for case in benchmark.items if case.facts["split"] == "unseen"]
-
-    def scores_of(model: Item[Checkpoint]) -> dict[str, Facts]:
-        generations, [base] = Generations(store, config), store.read("base_model").items
-        own_base = base if model.facts["base"] == base.key else model
-        rows = generations.sample(model, own_base, generations.trials("mvrag", unseen))["mvrag"]
-        made = Manifest(rows, {"methods": described("mvrag")})
-        scored = score_generations(store, config, benchmark, made, Manifest([]))
-        return {row.facts["case"]: row.facts["scores"] for row in scored.items}
-
-    settings = config.promotion.changed(metric=deciding_metric(config, benchmark))
-    return promote(store.workspace, settings, training_run.items[0], scores_of)
+def _by_case(scores: Manifest[Result], method: str, metric: str) -> dict[str, float]:
+    """A case takes the counterpart where it has only that, so that objects and photos both count."""
+    names = [_COUNTERPARTS[metric][1], metric] if metric in _COUNTERPARTS else [metric]
+    rows = (row.facts for row in scores.items if (row.facts["method"], row.facts["split"]) == (method, "unseen"))
+    return {row["case"]: row["scores"][name] for row in rows for name in names if name in row["scores"]}
 
 
 def gains(scores: Manifest[Result], metric: str) -> dict[str, Facts]:
     """Our method's paired gain over each control."""
+    ours = _by_case(scores, "mvrag", metric)
+    return {name: gain for name in CONTROLS if (gain := paired_difference(ours, _by_case(scores, name, metric)))}
 
-    def by_case(method: str) -> dict[str, float]:
-        rows = (row.facts for row in scores.items if (row.facts["method"], row.facts["split"]) == (method, "unseen"))
-        return {row["case"]: row["scores"][metric] for row in rows if metric in row["scores"]}
 
-    ours = by_case("mvrag")
-    return {name: gain for name in CONTROLS if (gain := paired_difference(ours, by_case(name)))}
+def unbeaten(found: Mapping[str, Facts]) -> list[str]:
+    """The controls by which the quality check fails."""
+    return [name for name, gain in found.items() if not gain["value"] > 0]
+
+
+def decide(
+    settings: PromotionSettings,
+    pairs: Sequence[tuple[float, float]],
+    incumbent: str = UNTUNED,
+    controls: Sequence[str] = (),
+    left_out: Mapping[str, int] | None = None,
+) -> Verdict:
+    """From the candidate's and the incumbent's score on each case, and the controls that the candidate did not beat."""
+    found, missing = [], []
+    if pairs:
+        ours, theirs = map(fmean, zip(*pairs, strict=True))
+        found.append(f"{settings.metric} {ours:.3f} against {theirs:.3f} for {incumbent}, on {len(pairs)} cases.")
+    if len(pairs) < MIN_CASES:
+        remedy = "Add concepts, or raise benchmark.held_out_share or benchmark.max_cases."
+        missing.append(f"It takes {MIN_CASES} cases to tell a gain from luck, and {len(pairs)} count. {remedy}")
+    else:
+        low, high = cautious_interval([new - old for new, old in pairs])
+        interval = f"The gain's {CAUTIOUS_LEVEL:.1%} interval, {low:+.3f} to {high:+.3f},"
+        if low > settings.min_gain:
+            found.append(f"{interval} lies above {settings.min_gain:g}.")
+        else:
+            missing.append(f"{interval} does not lie above promotion.min_gain, {settings.min_gain:g}.")
+    if controls:
+        missing.append(f"It fails the quality check, as it does not beat {', '.join(controls)}.")
+    notes = [f"Left out, as {why}: {count}." for why, count in (left_out or {}).items() if count]
+    if missing:
+        notes.append(f"{incumbent[0].upper()}{incumbent[1:]} serves; `mvrag promote` overrides this.")
+    return Verdict(not missing, " ".join(["Refused:" if missing else "Promoted:", *found, *missing, *notes]))
+
+
+def promote_if_better(
+    store: Store,
+    config: Config,
+    benchmark: Manifest[Case],
+    training_run: Manifest[Checkpoint],
+    base_model: Manifest[Checkpoint],
+) -> Manifest[Checkpoint]:
+    [candidate], [base] = training_run.items, base_model.items
+    unseen = [case for case in benchmark.items if case.facts["split"] == "unseen"]
+    metric = deciding_metric(config, benchmark)
+
+    def judge(incumbent: Item[Checkpoint]) -> Verdict:
+        # Not from eval_scores, which may be of a given checkpoint or an earlier run. If it is not, all this is cached.
+        generations = Generations(store, config)
+        scores = score_generations(
+            store, config, benchmark, generations.defaults(candidate, base, unseen), Manifest([])
+        )
+        if not (new := _by_case(scores, "mvrag", metric)):
+            names = ", ".join(sorted({name for row in scores.items for name in row.facts["scores"]}))
+            raise MVRAGError(f"No benchmark case has a {metric} score. Set promotion.metric to one of: {names}.")
+        models = (Path(model_source(store.workspace, model)) for model in (candidate, incumbent))
+        trained = set().union(*(trained_cases(model, unseen) for model in models))
+        fresh = [case for case in unseen if case.id not in trained]
+        # Without references neither adapter plays a part.
+        fair = [case for case in fresh if generations.references(case)]
+        try:
+            rows = generations.sample(incumbent, incumbent, generations.trials("mvrag", fair))["mvrag"]
+        except MVRAGError as error:
+            remedy = "Mend that, or run `mvrag rollback` or `mvrag promote`."
+            raise MVRAGError(f"The promoted model cannot be scored: {error}. {remedy}") from error
+        made = Manifest(rows, {"methods": {"mvrag": {"group": "main"}}})
+        old = _by_case(score_generations(store, config, benchmark, made, Manifest([])), "mvrag", metric) if rows else {}
+        pairs = [(new[case], old[case]) for case in sorted(new.keys() & old.keys())]
+        left_out = {
+            "one of the models trained on them": len(trained),
+            "they have no references": len(fresh) - len(fair),
+            f"they have no {metric} score": len(fair) - len(pairs),
+        }
+        name = f"the {UNTUNED} model" if is_untuned(incumbent) else "the promoted model"
+        return decide(config.promotion.changed(metric=metric), pairs, name, unbeaten(gains(scores, metric)), left_out)
+
+    return promote(store.workspace, candidate, judge)

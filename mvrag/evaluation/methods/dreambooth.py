@@ -32,14 +32,14 @@ def class_of(prompt: str) -> str:
 
 class DreamBooth(Generator):
     def identity(self) -> list[Any]:
-        return [self.revision, self.config.evaluation.dreambooth.model_dump()]
+        return [*super().identity(), self.config.evaluation.dreambooth.model_dump()]
 
     @cached_property
     def pipeline(self) -> Any:
         import torch
 
         # Steps of 2e-6 vanish in half precision.
-        pipeline = mvrag_model.MVRAGPipeline.from_pretrained(self.source, dtype=torch.float32)
+        pipeline = mvrag_model.MVRAGPipeline.from_pretrained(self.source, adapter=self.adapter, dtype=torch.float32)
         pipeline.set_progress_bar_config(disable=True)
         return pipeline
 

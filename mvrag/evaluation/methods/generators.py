@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from mvrag.common import seed_for
+from mvrag.common import seed_for, shown_name
 from mvrag.common.images import GREY, on_background, read_rgba
 from mvrag.config import Config
-from mvrag.generation.sampling import Generation, generate_views, load_pipeline, reference_image
+from mvrag.generation.sampling import Generation, generate_views, load_pipeline, reference_image, within_reach
 from mvrag.store import Case, Item, Job, Photo, Result, Store, Task
 from mvrag.views import read_cameras, view_path
 from mvrag_model.cameras import VIEW_COUNT
@@ -36,26 +36,30 @@ class Generator(Task[Result]):
     config: Config
     source: str
     revision: str
+    adapter: str | None = field(default=None, kw_only=True)
+    is_base: bool = field(default=False, kw_only=True)
     stage = "generations"
 
     def identity(self) -> list[Any]:
         """What the views depend on, besides the sampling."""
-        return [self.revision]
+        return [self.revision, shown_name(self.adapter)] if self.adapter else [self.revision]
 
     def settings_key(self) -> list[Any]:
         return [*self.identity(), self.config.generation.model_dump(exclude={"alpha"})]
 
     @cached_property
     def pipeline(self) -> Any:
-        return load_pipeline(self.source)
+        return load_pipeline(self.source, adapter=self.adapter)
 
     def loaded(self, trial: Trial) -> Any:
         """The pipeline. Whatever the trial needs loads here, and so is not timed."""
-        if trial.references and trial.alpha is None:
+        if trial.references and trial.alpha is None and self.pipeline.resampler is not None:
             _ = self.pipeline.probe
         return self.pipeline
 
     def generate(self, generation: Generation, out: Path) -> Result:
+        if self.is_base:
+            generation = within_reach(self.pipeline, generation)
         return generate_views(self.pipeline, [generation], [out])[0]
 
     def compute(self, source: tuple[Trial, int], out: Path) -> Result:

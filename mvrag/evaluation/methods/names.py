@@ -9,9 +9,11 @@ from mvrag.store.records import Method
 MAIN = "main"
 """The group of the methods in Tables 1 and 3. Every other group is the study of that name."""
 TRIVIAL = ("mean_view", "flat_grey")
-CONTROLS = ("text_only", "wrong_references", *TRIVIAL)
+UNTUNED = "untuned"
+CONTROLS = (UNTUNED, "text_only", "wrong_references", *TRIVIAL)
 DESCRIPTIONS = {
     "mvrag": "The model, with the retrieved references",
+    UNTUNED: "The starting checkpoint, with the same references",
     "text_only": "The base model, without retrieval (the paper's MVDream row)",
     "wrong_references": "The model, with other concepts' photos as references",
     "mean_view": "The mean of the training views",
@@ -44,5 +46,6 @@ def compared_cases(methods: Mapping[str, Method], rows: Iterable[Result]) -> dic
     compared = {MAIN: {name: sorted(cases[name]) for name in groups.pop(MAIN, [])}}
     for group, names in groups.items():
         common = sorted(set.intersection(*(cases[name] for name in names)))
-        compared[group] = {name: common for name in ("mvrag", *names, "text_only", *TRIVIAL) if cases[name]}
+        start = [UNTUNED] if group == "training" else []
+        compared[group] = {name: common for name in ("mvrag", *names, *start, "text_only", *TRIVIAL) if cases[name]}
     return compared

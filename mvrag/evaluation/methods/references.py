@@ -10,10 +10,12 @@ import numpy as np
 from mvrag.benchmark.cases import MAX_POOL, MAX_SCORED_PHOTOS, scored_photos
 from mvrag.config import Config
 from mvrag.evaluation.duplicates import copies_among
+from mvrag.evaluation.pictures import all_views_of
 from mvrag.retrieval.bm25 import MAX_PROMPT_LENGTH
 from mvrag.retrieval.stage import retriever_for
-from mvrag.store import Case, Facts, Job, Manifest, Photo, Store, Task
+from mvrag.store import Case, Facts, Item, Job, Manifest, Photo, Store, Task
 from mvrag.store.records import Index
+from mvrag_model.cameras import VIEW_COUNT
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +27,21 @@ class Candidates:
     unrelated: dict[str, list[Photo]]
     withheld: int
     """How many photos were passed over because they are scored against."""
+    from_views: frozenset[str] = frozenset()
+    """The cases whose references are views of their own object."""
+
+
+def _other_views(store: Store, case: Item[Case]) -> list[Photo]:
+    """The renders of its object from cameras other than the four that are scored against."""
+    if not (key := case.facts["true_views"]):
+        return []
+    views = all_views_of(store, key)
+    scored = {view.key for view in views[:VIEW_COUNT]}
+    return [
+        Photo(id=f"{case.id}, view {index}", key=view.key, caption=case.facts["caption"], file=str(view.place))
+        for index, view in enumerate(views)
+        if view.key not in scored
+    ]
 
 
 def find_candidates(store: Store, config: Config, index: Manifest[Index], benchmark: Manifest[Case]) -> Candidates:
@@ -34,7 +51,7 @@ def find_candidates(store: Store, config: Config, index: Manifest[Index], benchm
 
     def retrieve(prompt: str, out: Path) -> Facts:
         if not (hits := retriever.references(prompt[:MAX_PROMPT_LENGTH])):
-            log.info("No photo passes the gate for %r, so it is generated from the text alone", prompt)
+            log.info("No photo passes the gate for %r", prompt)
         return {"hits": hits}
 
     task = Task("retrievals", retrieve, [retriever.index_key, deep.model_dump()])
@@ -50,7 +67,11 @@ def find_candidates(store: Store, config: Config, index: Manifest[Index], benchm
     def allowed(by_case: dict[str, list[Photo]]) -> dict[str, list[Photo]]:
         return {name: [p for p in photos if p["key"] not in withheld][:MAX_POOL] for name, photos in by_case.items()}
 
-    return Candidates(allowed(relevant), allowed(unrelated), len(withheld))
+    relevant = allowed(relevant)
+    # From the text alone, a held-out object would say nothing about the adapter.
+    lacking = (case for case in benchmark.items if case.facts["split"] == "unseen" and not relevant[case.id])
+    own = {case.id: views for case in lacking if (views := _other_views(store, case))}
+    return Candidates(relevant | own, allowed(unrelated), len(withheld), frozenset(own))
 
 
 def by_variance(vectors: np.ndarray, count: int, *, alike: bool) -> list[int]:

@@ -1,7 +1,7 @@
 """Each method's four views of each benchmark case."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,17 +12,19 @@ from mvrag.benchmark.cases import HeldOut
 from mvrag.benchmark.view_folders import import_method, method_name
 from mvrag.common import MVRAGError, digest, shown_name
 from mvrag.config import Config
-from mvrag.evaluation.methods.ablations import inference_variants
+from mvrag.evaluation.freshness import made_from
+from mvrag.evaluation.methods.ablations import Variant, inference_variants
 from mvrag.evaluation.methods.dreambooth import DreamBooth
 from mvrag.evaluation.methods.generators import Generator, Trial, labelled, mean_view
 from mvrag.evaluation.methods.imagedream import ImageDream
-from mvrag.evaluation.methods.names import DESCRIPTIONS, described
+from mvrag.evaluation.methods.names import DESCRIPTIONS, UNTUNED, described
 from mvrag.evaluation.methods.references import find_candidates
 from mvrag.evaluation.pictures import embed, ground_truth, keys_of, views_of
 from mvrag.models.availability import Availability
 from mvrag.models.encoders import DINOv2
 from mvrag.store import Case, Checkpoint, Item, Manifest, Photo, Render, Result, Store, Summary
 from mvrag.store.needs import Cost, Model, Needs, Survey, Work
+from mvrag.store.promoted import is_untuned
 from mvrag.store.records import Method
 from mvrag.store.workspace import model_source
 from mvrag.training.stages import is_toy_sized
@@ -46,7 +48,8 @@ class Comparison:
         self.methods |= {name: about | {"not_run": not_run} for name, about in method.items()}
         self.rows += [] if isinstance(rows, str) else rows
 
-    def add_trivial(self) -> None:
+    def add_trivial(self, cases: Sequence[Item[Case]] | None = None) -> None:
+        cases = self.benchmark.items if cases is None else cases
         renders: Manifest[Render] = self.store.read("renders", if_any=True)
         held_out = HeldOut.of(self.benchmark)
         trained_on = [item for item in renders.items if not held_out.has(item.facts["caption"], item.facts["content"])]
@@ -54,7 +57,7 @@ class Comparison:
         for name, items in {"mean_view": sample, "flat_grey": []}.items():
             if items or name == "flat_grey":
                 views = mean_view(self.store, items, self.config.render.size)
-                self.add(described(name), [labelled(views, Trial(name, case)) for case in self.benchmark.items])
+                self.add(described(name), [labelled(views, Trial(name, case)) for case in cases])
 
     def add_folder(self, folder: Path) -> None:
         name = method_name(folder)
@@ -108,42 +111,67 @@ class Generations:
 
     @cached_property
     def studied(self) -> list[Item[Case]]:
-        cases = studied_first([case for case in self.benchmark.items if self.references(case)], lambda _: True)
+        able = [case for case in self.benchmark.items if self.references(case)]
+        # The studies choose among many photos, and an object has only two or three other views.
+        cases = studied_first([case for case in able if case.id not in self.found.from_views] or able, lambda _: True)
         splits = ([case for case in cases if case.facts["split"] == split] for split in ("unseen", "known"))
         return [case for split in splits for case in split[: self.config.evaluation.study_cases]]
 
     def generator(self, kind: type[Generator], model: Item[Checkpoint]) -> Generator:
-        return kind(self.store.workspace.root, self.config, model_source(self.store.workspace, model), model.key)
+        workspace, adapter = self.store.workspace, model.facts.get("adapter")
+        source = model_source(workspace, model)
+        return kind(workspace.root, self.config, source, model.key, adapter=adapter, is_base=is_untuned(model))
 
     def sample(
         self, model: Item[Checkpoint], base: Item[Checkpoint], trials: Sequence[Trial]
     ) -> dict[str, list[Item[Result]]]:
         """Rows by method. Without references a model is its base, so those results outlive a retraining."""
-        with_photos = [trial for trial in trials if trial.references]
+        tuned = [trial for trial in trials if trial.references and trial.method != UNTUNED]
+        untuned = [trial for trial in trials if trial.references and trial.method == UNTUNED]
         without = [trial._replace(alpha=None) for trial in trials if not trial.references]
         rows = defaultdict(list)
-        for source, planned in ((model, with_photos), (base, without)):
+        for source, planned in ((model, tuned), (base, untuned + without)):
             for row in self.generator(Generator, source).run(self.store, planned):
                 rows[row.facts["method"]].append(row)
         return rows
+
+    def _beside_controls(
+        self,
+        model: Item[Checkpoint],
+        base: Item[Checkpoint],
+        cases: Sequence[Item[Case]],
+        more: Iterable[Variant] = (),
+    ) -> Comparison:
+        misled = self.trials("wrong_references", [case for case in cases if case.facts["split"] == "unseen"])
+        wrong = [one._replace(references=self.found.unrelated[one.case.id][: len(one.references)]) for one in misled]
+        variants = [
+            (described("mvrag"), self.trials("mvrag", cases)),
+            (described(UNTUNED), self.trials(UNTUNED, cases) if model is not base else "A given checkpoint has none."),
+            (described("text_only"), [Trial("text_only", case) for case in cases]),
+            (described("wrong_references"), [one for one in wrong if one.references] or "No case has references."),
+            *more,
+        ]
+        planned = [trial for _, trials in variants if not isinstance(trials, str) for trial in trials]
+        rows = self.sample(model, base, planned)
+        comparison = Comparison(self.store, self.config, self.benchmark)
+        for method, trials in variants:
+            comparison.add(method, trials if isinstance(trials, str) else rows[trials[0].method])
+        return comparison
+
+    def defaults(
+        self, model: Item[Checkpoint], base: Item[Checkpoint], cases: Sequence[Item[Case]]
+    ) -> Manifest[Result]:
+        """The model and every control, without the studies."""
+        comparison = self._beside_controls(model, base, cases)
+        comparison.add_trivial(cases)
+        return Manifest(comparison.rows, {"methods": comparison.methods})
 
     def compare(self) -> Manifest[Result]:
         config, cases = self.config, self.benchmark.items
         model, base = self._models()
         unseen = [case for case in self.studied if case.facts["split"] == "unseen"]
-        misled = self.trials("wrong_references", [case for case in cases if case.facts["split"] == "unseen"])
-        wrong = [one._replace(references=self.found.unrelated[one.case.id][: len(one.references)]) for one in misled]
-        variants = [
-            (described("mvrag"), self.trials("mvrag", cases)),
-            (described("text_only"), [Trial("text_only", case) for case in cases]),
-            (described("wrong_references"), [one for one in wrong if one.references] or "No case has references."),
-            *inference_variants(self.store, config, self.found, self.studied),
-        ]
-        planned = [trial for _, trials in variants if not isinstance(trials, str) for trial in trials]
-        rows = self.sample(model, base, planned)
-        comparison = Comparison(self.store, config, self.benchmark)
-        for method, trials in variants:
-            comparison.add(method, trials if isinstance(trials, str) else rows[trials[0].method])
+        variants = inference_variants(self.store, config, self.found, self.studied)
+        comparison = self._beside_controls(model, base, cases, variants)
         for run in self.store.read("ablation_runs").rows:
             made = self.sample(run, base, self.trials(run.id, unseen))[run.id] if run.usable else run.reason
             comparison.add(described(run.id, "training"), made or "No case has references.")
@@ -155,13 +183,14 @@ class Generations:
         for folder in config.evaluation.views:
             comparison.add_folder(folder)
         comparison.add_trivial()
+        trained = {} if config.evaluation.checkpoint else {"training_run": Manifest([model])}
         summary = Summary(
             methods=comparison.methods,
             model={"name": model.facts.get("name", "The training run"), "revision": model.key.rpartition("/")[2]},
             text_only_fallbacks=sum(not self.references(case) for case in cases),
             withheld_photos=self.found.withheld,
         )
-        return Manifest(comparison.rows, summary)
+        return Manifest(comparison.rows, summary | made_from(benchmark=self.benchmark, **trained))
 
     def _models(self) -> tuple[Item[Checkpoint], Item[Checkpoint]]:
         """The model under test, and its base."""
@@ -203,7 +232,7 @@ class Generations:
 
 def generation_needs(config: Config, survey: Survey) -> Needs:
     runs, toy = config.evaluation.runs, is_toy_sized(config)
-    methods = 3 + 5 * sum(map(runs, ("imagedream", "training", "reference_count", "noise", "variance", "alpha")))
+    methods = 4 + 5 * sum(map(runs, ("imagedream", "training", "reference_count", "noise", "variance", "alpha")))
     seconds = methods * (0.7 if toy else 2) + runs("dreambooth") * (20 if toy else 170)
     yield Work(Generator.stage, survey.size("benchmark").rows, Cost(disk=0.6 * methods, serial=seconds), "case")
     if config.evaluation.checkpoint:

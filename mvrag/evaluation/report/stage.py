@@ -9,6 +9,7 @@ from pathlib import Path
 from mvrag.benchmark.cases import scored_photos
 from mvrag.common.images import data_uri, load_image
 from mvrag.config import Config
+from mvrag.evaluation.freshness import require_fresh
 from mvrag.evaluation.report.files import SHOWN_PHOTOS, VIEWERS, shown_results, write_files
 from mvrag.evaluation.report.pages import TEMPLATES, photo_uri, strip_uri
 from mvrag.evaluation.report.ratings import rated_studies
@@ -45,6 +46,7 @@ def _write(workspace: Workspace, record: Facts, photos: Mapping[str, Photo], _: 
 
 def write_report(store: Store, config: Config) -> Manifest:
     assets = {name: store.read(name, if_any=True) for name in REPORTED}
+    require_fresh(**assets)
     record = make_record(config, assets, rated_studies(store.workspace))
     latest, previous = (store.workspace.root / "reports" / name for name in ("latest", "previous"))
     if (latest / RECORD).exists() and _differs(as_earlier(read_record(latest)[0]), as_earlier(record)):

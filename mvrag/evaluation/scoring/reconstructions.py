@@ -8,6 +8,7 @@ from typing import Any
 
 from mvrag.common.images import read_rgba
 from mvrag.config import Config, ReconstructionSettings
+from mvrag.evaluation.freshness import made_from, require_fresh
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
 from mvrag.evaluation.methods.stage import studied_first
 from mvrag.reconstruction.reconstructors import RECONSTRUCTORS, reconstructor_for
@@ -59,7 +60,9 @@ def reconstruction_needs(config: Config, survey: Survey) -> Needs:
 def reconstruct_cases(
     store: Store, config: Config, generations: Manifest[Result], benchmark: Manifest[Case]
 ) -> Manifest[Result]:
-    return reconstruct_rows(store, config, _chosen(config, generations, benchmark), benchmark)
+    require_fresh(benchmark=benchmark, generations=generations)
+    built = reconstruct_rows(store, config, _chosen(config, generations, benchmark), benchmark)
+    return Manifest(built.rows, built.facts | (made_from(generations=generations) if built.rows else {}))
 
 
 def reconstruct_rows(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mvrag.common import MVRAGError, digest
 from mvrag.config import Config
+from mvrag.evaluation.freshness import made_from, require_fresh
 from mvrag.evaluation.methods.generators import mean_view
 from mvrag.evaluation.methods.names import TRIVIAL, compared_cases
 from mvrag.evaluation.pictures import Picture, Vectors, embed, ground_truth, keys_of, novel_views_of, views_of
@@ -19,7 +20,7 @@ from mvrag.store.needs import Choice, Cost, Model, Needs, Survey, Work
 
 SCORES, OWN_SCORES = "eval_scores", "own_scores"
 # Methods that every case has.
-METHODS = 5
+METHODS = 6
 # A bootstrap would repeat pictures, which inflates FID. So the intervals come from leaving out groups of cases.
 JACKKNIFE_GROUPS = 8
 Cases = list[tuple[list[str], list[str]]]
@@ -140,6 +141,23 @@ def score_generations(
     whole = sum(not isinstance(photo.place, str) for truth in truths.values() for photo in truth.photos)
     summary = Summary(models=networks.used, not_computed=networks.missing, own_metrics=shown, sets=sets)
     return Manifest(rows, summary | {"whole_photos": whole})
+
+
+def score_all(
+    store: Store,
+    config: Config,
+    benchmark: Manifest[Case],
+    generations: Manifest[Result],
+    reconstructions: Manifest[Result],
+) -> Manifest[Result]:
+    upstream: dict[str, Manifest] = {
+        "benchmark": benchmark,
+        "generations": generations,
+        "reconstructions": reconstructions,
+    }
+    require_fresh(**upstream)
+    scores = score_generations(store, config, benchmark, generations, reconstructions)
+    return Manifest(scores.rows, scores.facts | made_from(**upstream))
 
 
 def _joined(row: Item[Result], own: Item[Result]) -> Item[Result]:

@@ -21,10 +21,11 @@ from mvrag.evaluation.duplicates import copies, thumbnail
 from mvrag.evaluation.scoring.networks import NETWORKS, Networks
 from mvrag.store import Item, Manifest
 from mvrag.store.upkeep import collect_garbage
+from mvrag.training.promotion import promote_by_hand
 from tests.support.lab import EVALUATION, KNOWN, TRAINING, draw_views, write_photos
 from tests.support.servers import Server
 
-METHODS = ["mvrag", "text_only", "wrong_references", "mean_view", "flat_grey"]
+METHODS = ["mvrag", "untuned", "text_only", "wrong_references", "mean_view", "flat_grey"]
 
 
 def check(definition, lab, **overrides):
@@ -53,10 +54,10 @@ def test_one_more_prompt_or_method_computes_only_that(lab):
     write_photos(lab.root / "benchmark", ["new kettle"], 4)
     computed = lab.run()
     assert computed["benchmark"] == ["new kettle"]
-    assert computed["generations"] == [f"{method}: new kettle" for method in sorted(METHODS[:3])]
+    assert computed["generations"] == [f"{method}: new kettle" for method in sorted(METHODS[:4])]
     assert computed["eval_scores"] == [f"{method}: new kettle" for method in sorted(METHODS)]
-    # DINOv2 of 12 views and 2 scored photos, and thumbnails of the 4 photos and of at most 4 unrelated ones.
-    assert 18 <= len(lab.embedded()) - len(before) <= 22
+    # DINOv2 of 16 views and 2 scored photos, and thumbnails of the 4 photos and of at most 4 unrelated ones.
+    assert 22 <= len(lab.embedded()) - len(before) <= 26
 
     before = lab.embedded()
     draw_views(lab.root / "SPAD" / "New_Kettle", "kettle")
@@ -136,15 +137,15 @@ def test_the_quality_check_names_the_controls_that_are_not_beaten(lab):
 
 
 def test_a_new_model_is_compared_with_the_promoted_one_and_with_the_last_report(lab):
-    lab.run(["promoted_model"])
+    promote_by_hand(lab.store().workspace)
     old = lab.cells()["unseen", "mvrag", "dinov2"]["value"]
     settings = {"training.learning_rate": 0.05}
     computed = lab.run(["training_run", *EVALUATION, "promoted_model"], **settings)
-    assert not any(row.startswith("text_only") for row in computed["generations"])
+    assert not any(row.startswith(("text_only", "untuned")) for row in computed["generations"])
     cells, facts = lab.cells(), lab.read("promoted_model").facts
     new = cells["unseen", "mvrag", "dinov2"]["value"]
-    assert f"dinov2 {new:.3f} against the current model's {old:.3f}, on 3 cases" in facts["verdict"]
-    assert new != old and facts["promoted"] == (new > old)
+    assert f"dinov2 {new:.3f} against {old:.3f} for the promoted model, on 3 cases" in facts["verdict"]
+    assert new != old and not facts["promoted"]
     assert cells["earlier", "this run", "dinov2"]["difference_value"] == pytest.approx(new - old)
     assert lab.run(**settings) == {} and lab.cells() == cells
 
