@@ -14,6 +14,7 @@ from mvrag.evaluation.checks.contest import MIN_CASES, decide
 from mvrag.evaluation.checks.exposure import trained_cases
 from mvrag.store import Item, Job, Manifest, Task
 from mvrag.store.promoted import is_untuned, serving
+from mvrag.training.promotion import promote_by_hand, roll_back
 from mvrag.views import view_path
 from mvrag_model import MVRAGPipeline
 from tests.support.lab import EVALUATION, KNOWN, TRAINING, UNSEEN, draw_views, photo
@@ -156,3 +157,12 @@ def test_results_are_not_combined_with_a_benchmark_or_model_that_has_changed_sin
     lab.run(["training_run"], **{"training.seed": 1})
     with pytest.raises(MVRAGError, match="generations is out of date, as training_run has changed"):
         lab.run(["eval_report"])
+
+
+def test_a_promoted_model_on_a_base_from_scratch_loads_without_the_cache(lab):
+    scratch = {"base_model.checkpoint": None, "base_model.scratch": {"steps": 2, "batch_size": 2}}
+    lab.run(["base_model", "training_run"], **scratch)
+    folder = promote_by_hand(lab.store().workspace)
+    shutil.rmtree(lab.store().workspace.store)
+    assert MVRAGPipeline.from_pretrained(folder).resampler is not None
+    assert MVRAGPipeline.from_pretrained(roll_back(lab.store().workspace)).resampler is not None
