@@ -7,7 +7,8 @@ import dagster as dg
 import httpx2
 import pytest
 
-from mvrag.training.promotion import History
+from mvrag.demo.concepts import concept
+from mvrag.store.promoted import History, is_untuned, serving
 from tests.support.site import CONCEPTS, SETTINGS, answers, free_port, wait_for
 
 POSTGRES = "storage:\n  postgres:\n    postgres_url:\n      env: MVRAG_TEST_POSTGRES\n"
@@ -25,14 +26,14 @@ def test_ticks_promote_a_better_model_refuse_a_worse_one_and_otherwise_train_not
         (home / "dagster.yaml").write_text((home / "dagster.yaml").read_text() + POSTGRES)
 
     def train_with(training):
-        text = SETTINGS.replace("{steps: 2, batch_size: 2}", training) + "promotion: {metric: psnr}\n"
-        (site.root / "mvrag.yaml").write_text(text)
+        text = SETTINGS.replace("{steps: 2, batch_size: 2}", training).replace("max_cases: 2,", "max_cases: 16,")
+        (site.root / "mvrag.yaml").write_text(text + "promotion: {metric: psnr}\n")
 
-    ruinous = "{steps: 10, batch_size: 2, learning_rate: 0.3}"
-    train_with(ruinous)
-    (site.root / "work/promotions.json").unlink()
-    site.call("run")
-    first = History.read(site.workspace).current
+    sound = "{steps: 300}"
+    ruinous = "{steps: 10, batch_size: 2, learning_rate: 0.3, validation_share: 0}"
+    # These have no photos, so the held-out ones count only by their own other views.
+    for index in range(len(CONCEPTS), 56):
+        site.add_object(concept("tests", index))
 
     def switch(mutation):
         httpx2.post(f"http://127.0.0.1:{port}/graphql", json={"query": mutation, "variables": {"s": SCHEDULE}})
@@ -42,34 +43,41 @@ def test_ticks_promote_a_better_model_refuse_a_worse_one_and_otherwise_train_not
         dg.DagsterInstance.from_config(str(home)) as instance,
     ):
 
-        def tick():
+        def tick(training):
+            """Of the first run with these settings. On a busy machine the schedule may start a second."""
+            wait_for(lambda: all(run.is_finished for run in instance.get_runs()))
             earlier = {run.run_id for run in instance.get_runs()}
+            train_with(training)
             start = "mutation($s: ScheduleSelector!) { startSchedule(scheduleSelector: $s) { __typename } }"
             switch(start)
-            [run] = wait_for(lambda: [run for run in instance.get_runs() if run.run_id not in earlier])
+            *_, run = wait_for(lambda: [run for run in instance.get_runs() if run.run_id not in earlier])
             switch(start.replace("startSchedule", "resetSchedule"))
             wait_for(lambda: instance.get_run_by_id(run.run_id).is_finished, 900)
             assert instance.get_run_by_id(run.run_id).is_success
-            headers = site.workspace.headers()
-            return headers["training_run"]["counts"]["computed"], headers["promoted_model"]["facts"]["verdict"]
+            logs = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION)
+            facts = {entry.step_key: entry.asset_materialization.metadata for entry in logs}
+            return facts["training_run"]["computed"].value, facts["promoted_model"]["verdict"].value
 
         wait_for(lambda: answers(port))
-        train_with("{steps: 2, batch_size: 2}")
-        site.add_object(CONCEPTS[6])
-        site.add_photos(CONCEPTS[6])
-        trained, verdict = tick()
-        assert (trained, verdict[:14]) == (1, "Promoted: psnr")
+        trained, verdict = tick(ruinous)
+        assert trained and verdict.startswith("Refused: psnr") and is_untuned(serving(site.workspace))
+
+        trained, verdict = tick(sound)
+        assert trained and verdict.startswith("Promoted: psnr") and "the untuned model" in verdict, verdict
         better = History.read(site.workspace).current
 
-        assert tick() == (0, "The candidate is already the promoted model.")
+        assert tick(sound) == (0, "The candidate is already the promoted model.")
 
-        train_with(ruinous)
-        trained, verdict = tick()
-        assert (trained, verdict[:13]) == (1, "Refused: psnr")
+        _, verdict = tick(ruinous)
+        assert verdict.startswith("Refused: psnr") and "the promoted model" in verdict
         assert History.read(site.workspace).current == better
         if "MVRAG_TEST_POSTGRES" in os.environ:
             assert type(instance.run_storage).__name__ == "PostgresRunStorage"
 
+    def generated_by():
+        folder = site.call("generate", CONCEPTS[0].name, "--workdir", "work", "--steps", 1).stdout.strip()
+        return json.loads((site.root / folder / "record.json").read_bytes())["model"]
+
+    assert better.key in generated_by()
     site.call("rollback")
-    folder = site.call("generate", CONCEPTS[0].name, "--workdir", "work", "--steps", 1).stdout.strip()
-    assert first.key in json.loads((site.root / folder / "record.json").read_bytes())["model"]
+    assert generated_by() == site.workspace.read_manifest("base_model").items[0].facts["model"]
