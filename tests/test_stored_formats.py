@@ -28,9 +28,14 @@ def test_a_work_folder_verifies_computes_nothing_and_loses_nothing_to_gc(stored)
     stored.call("verify")
     assert stored.call("gc").stdout == ""
     # The page is drawn again whenever its templates or a library's version change.
-    assert stored.run().keys() <= {"eval_report"}
-    assert {item.parts[-3] for item in items ^ set(stored.workspace.store.glob("*/*/*"))} <= {"eval_report"}
-    assert (stored.outputs(), [(report / name).read_bytes() for name in NUMBERS]) == (before, numbers)
+    assert stored.run().keys() <= {"generations", "eval_scores", "eval_report"}
+    # Only the method `untuned` is new.
+    for asset in ("generations", "eval_scores"):
+        rows = stored.workspace.read_manifest(asset).rows
+        assert {row.facts["method"] for row in rows if row.state == "computed"} == {"untuned"}
+    assert items <= set(stored.workspace.store.glob("*/*/*")) and before.items() <= stored.outputs().items()
+    assert set(numbers[2].splitlines()) < set((report / NUMBERS[2]).read_bytes().splitlines())
+    assert all(cell in json.loads((report / NUMBERS[1]).read_bytes()) for cell in json.loads(numbers[1]))
     assert "already the promoted model" in stored.workspace.headers()["promoted_model"]["facts"]["verdict"]
     cells = {(one["table"], one["row"], one["metric"]): one for one in json.loads(numbers[1])}
     assert cells["ratings_1", "mvrag", "realism"]["value"] == 4.5

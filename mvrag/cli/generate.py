@@ -2,7 +2,7 @@
 
 import secrets
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -48,7 +48,8 @@ def generate(
     """Generate four views of each prompt from retrieved or given photos."""
     from mvrag.generation.results import RecordedGeneration, produce
     from mvrag.retrieval.library import choose_references
-    from mvrag.training.stages import trained_model
+    from mvrag.store.promoted import is_untuned, serving
+    from mvrag.store.workspace import model_source
     from mvrag_model.sources import DEFAULT_MODEL
 
     sampling = {"steps": steps, "probe_steps": probe_steps, "guidance": guidance, "alpha": alpha}
@@ -62,11 +63,14 @@ def generate(
         raise MVRAGError('Give a prompt, as in: mvrag generate "Cadillac 341" --photos DIR')
     else:
         library = open_library(photos, workdir, config) if photos or workdir else None
-        source = model or (workdir and trained_model(open_workspace(workdir))) or DEFAULT_MODEL
+        source: dict[str, Any] = {"model": model or DEFAULT_MODEL}
+        if workdir and not model and (served := serving(workspace := open_workspace(workdir))):
+            source = {"model": model_source(workspace, served), "adapter": served.facts.get("adapter")}
+            source["untuned"] = is_untuned(served)
         chosen = [choose_references(prompt, library, pinned or [], exclude or []) for prompt in prompts]
         common = {"sampling": config.generation, "azimuth": azimuth, "negative_prompt": negative_prompt, "fast": fast}
         wanted = [
-            RecordedGeneration(prompt=prompt, references=references, seed=seed, model=source, **common)
+            RecordedGeneration(prompt=prompt, references=references, seed=seed, **source, **common)
             for prompt, references in zip(prompts, chosen, strict=True)
             for seed in seeds or [config.seed if "seed" in config.model_fields_set else secrets.randbits(31)]
         ]

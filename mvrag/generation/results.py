@@ -18,7 +18,7 @@ from mvrag.common import MVRAGError, Rejected, fold
 from mvrag.common.images import contact_sheet, load_image
 from mvrag.common.layout import VERSION
 from mvrag.config import ReconstructionSettings
-from mvrag.generation.sampling import Generation, generate_views, load_pipeline
+from mvrag.generation.sampling import Generation, generate_views, load_pipeline, within_reach
 from mvrag.sources.photos.files import photo_path
 from mvrag.store import Facts
 from mvrag.views import CAMERAS_FILE, four_views
@@ -31,6 +31,10 @@ class RecordedGeneration(Generation):
     """With the model that makes it, as record.json has it."""
 
     model: str
+    untuned: bool = False
+    """Whether the model is a work folder's starting checkpoint."""
+    adapter: str | None = None
+    """That of a starting checkpoint, where it takes one from elsewhere."""
     model_revision: str | None = None
     fast: bool
     alpha: float | None = None
@@ -68,13 +72,17 @@ def produce(
         from mvrag.reconstruction.builder import AssetBuilder
 
         builder = AssetBuilder(in_3d)
-    pipeline = load_pipeline(first.model, device)
+    pipeline = load_pipeline(first.model, device, first.adapter)
     pipeline.set_progress_bar_config(disable=None, leave=False)
     if first.fast:
         pipeline.use_fast_preset()
     if pipeline.config.toy:
         remedy = "For real objects: --model yosepyossi/mvrag"
         log.warning("This is a toy-sized model that knows only the demo's world. %s", remedy)
+    if first.untuned:
+        text_only = "" if pipeline.resampler is not None else ", from the text alone, as it has no adapter"
+        log.warning("No model is promoted, so the starting checkpoint serves%s. See `mvrag promote`.", text_only)
+        wanted = [within_reach(pipeline, one) for one in wanted]
     shapeless = 0
     for start in range(0, len(wanted), batch_size):
         # Copies, so that the decoded references go with their batch.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from PIL import Image
 from pydantic import BaseModel
@@ -38,6 +38,9 @@ class Generation(BaseModel):
         return self.model_copy(update=values)
 
 
+Wanted = TypeVar("Wanted", bound=Generation)
+
+
 def reference_image(root: Path, photo: Photo) -> Image.Image:
     """Shrunk to a size that is cheap to keep beside a result, and still well above what the encoders see."""
     image = open_photo(root, photo, REFERENCE_SIZE)
@@ -45,11 +48,16 @@ def reference_image(root: Path, photo: Photo) -> Image.Image:
     return image
 
 
-def load_pipeline(source: str, device: str = "auto") -> Any:
-    pipeline = mvrag_model.MVRAGPipeline.from_pretrained(source, device=device)
+def load_pipeline(source: str, device: str = "auto", adapter: str | None = None) -> Any:
+    pipeline = mvrag_model.MVRAGPipeline.from_pretrained(source, adapter=adapter, device=device)
     pipeline.rough_probe = True
     pipeline.set_progress_bar_config(disable=True)
     return pipeline
+
+
+def within_reach(pipeline: Any, generation: Wanted) -> Wanted:
+    """A starting checkpoint may have no adapter, and then does what it can from the text alone."""
+    return generation if pipeline.resampler is not None else generation.changed(references=[], images=[])
 
 
 def generate_views(pipeline: Any, batch: Sequence[Generation], folders: Sequence[Path]) -> list[Result]:

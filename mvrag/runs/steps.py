@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from mvrag.config import Config
 from mvrag.store import Manifest, Needs, Size, Store, Survey, Workspace
 from mvrag.store.needs import Found
+from mvrag.store.upkeep import under_way
 
 
 class Stage(NamedTuple):
@@ -24,7 +25,8 @@ class Step(NamedTuple):
 
     def build(self, config: Config, workspace: Workspace) -> Manifest[Any]:
         store, build = Store(workspace.limited_to({self.name, *self.reads}), config.compute), self.stage().build
-        return build(store, config, *map(store.read, list(inspect.signature(build).parameters)[2:]))
+        with under_way(workspace, self.name):
+            return build(store, config, *map(store.read, list(inspect.signature(build).parameters)[2:]))
 
 
 def survey_needs(config: Config, steps: Mapping[str, Step], survey: Survey) -> dict[str, list[Any]]:

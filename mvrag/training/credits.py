@@ -7,10 +7,10 @@ from pathlib import Path
 from mvrag.common import MVRAGError
 from mvrag.curation.shards import CONTENTS
 from mvrag.store import Facts, Manifest, Workspace
+from mvrag.store.promoted import CREDITS
 from mvrag.store.records import Credited
 from mvrag.store.workspace import atomic_text
 
-CREDITS = "credits.jsonl"
 COLUMNS = ("kind", "id", "title", "author", "licence", "url")
 
 
@@ -25,12 +25,12 @@ def _rows(workspace: Workspace, kind: str, asset: str, shards: Sequence[Path]) -
     trained = {key: name for shard in shards for name, key in json.loads(shard.with_name(CONTENTS).read_bytes())}
     source: Manifest[Credited] = workspace.read_manifest(asset) if trained else Manifest([])
     for item in source.items:
-        if trained.pop(item.key, None) is not None:
+        if (concept := trained.pop(item.key, None)) is not None:
             facts = {"title": item.facts["caption"], **item.facts, "kind": kind, "id": item.id}
-            yield {column: facts.get(column) or "" for column in COLUMNS}
+            yield {column: facts.get(column) or "" for column in COLUMNS} | {"concept": concept, "content": item.key}
     # The source has been materialized again since the shards were packed.
     for key, name in trained.items():
-        yield dict.fromkeys(COLUMNS, "") | {"kind": kind, "id": key, "title": name}
+        yield dict.fromkeys(COLUMNS, "") | {"kind": kind, "id": key, "title": name, "concept": name, "content": key}
 
 
 def read_credits(model: Path) -> list[Facts]:

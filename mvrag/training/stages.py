@@ -13,9 +13,9 @@ from mvrag.config import Config
 from mvrag.curation.shards import SHARD
 from mvrag.rendering.stage import framing_distance
 from mvrag.store import Checkpoint, Cost, Item, Manifest, Model, Needs, Store, Survey, Task, Work, Workspace
+from mvrag.store.promoted import is_untuned, serving
 from mvrag.store.workspace import IN_WORKDIR, model_source
 from mvrag.training.credits import record_credits
-from mvrag.training.promotion import History
 
 BASE, RUN = "base_model", "training_run"
 log = logging.getLogger(__name__)
@@ -103,8 +103,8 @@ def train(
 
 
 def trained_model(workspace: Workspace) -> str | None:
-    """The promoted model or, before any promotion, the last one trained."""
-    if promoted := History.read(workspace).current:
+    """For its credits: the promoted model or, before any promotion, the last one trained."""
+    if (promoted := serving(workspace)) and not is_untuned(promoted):
         return model_source(workspace, promoted)
     if not workspace.manifest_path("training_run").exists():
         return None

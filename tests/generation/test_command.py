@@ -20,6 +20,7 @@ def generate(site, *arguments):
 
 def test_the_promoted_model_makes_a_mesh_and_its_record_reproduces_it(site):
     name = CONCEPTS[2].name
+    site.call("promote")
     [folder], [record], messages = generate(site, name, "--workdir", "work", "--3d", *QUICK)
     assert Path(record["model"]).is_relative_to(site.root / "work") and "toy-sized" in messages
     assert [Path(photo["file"]).parent.name for photo in record["references"]] == [name] * 4

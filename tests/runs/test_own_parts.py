@@ -87,7 +87,7 @@ def test_a_work_folder_alone_runs_no_code(extended, tmp_path):
 def test_the_dry_run_adds_up_what_a_part_declares_and_a_run_checks_it(extended):
     forecast = extended.call("run", "--dry-run", "--set=evaluation.metrics=my_parts:Paid").stdout
     assert "someone/judge: about" in forecast and "JUDGE_KEY, for the judge: MISSING" in forecast
-    assert re.search(r"own_scores +15 +15\.0 GB", forecast)
+    assert re.search(r"own_scores +18 +18\.0 GB", forecast)
     assert "needs JUDGE_KEY" in extended.call("run", "--set=evaluation.metrics=my_parts:Paid", check=False).stderr
 
 

@@ -24,7 +24,8 @@ def test_the_finetune_profile_trains_evaluates_and_promotes(call, new_site):
     result = call("run", "--profile", "finetune", *data, *(f"--set={setting}" for setting in small))
     assert "finds no GPU" in result.stderr and Path(result.stdout.strip()).is_file()
 
+    call("promote")
     folder = call("generate", CONCEPTS[0].name, "--workdir", "work").stdout.strip()
     model = Path(json.loads((new_site.root / folder / "record.json").read_bytes())["model"])
-    assert model.is_relative_to(new_site.root / "work/store/training_run")
+    assert model.is_relative_to(new_site.root / "work/promoted/training_run")
     assert json.loads((model / "adapter.json").read_bytes())["base"] == DEFAULT_MODEL

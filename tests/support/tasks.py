@@ -6,9 +6,7 @@ import time
 from dataclasses import dataclass
 
 from mvrag.common import Failed, MVRAGError, Rejected
-from mvrag.config import PromotionSettings
 from mvrag.store import Job, Manifest, Task
-from mvrag.training.promotion import promote
 
 
 @dataclass
@@ -43,10 +41,3 @@ def run(store, *words):
     items = store.map(Shout(), jobs(*words))
     store.workspace.write_manifest("shouts", Manifest(items))
     return items
-
-
-def offer(store, candidate, **quality):
-    def scores_of(model):
-        return {"case": {"dinov2": quality["abc"[model.facts["length"] - 1]]}}
-
-    return promote(store.workspace, PromotionSettings(), candidate, scores_of)
