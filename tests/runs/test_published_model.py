@@ -38,7 +38,8 @@ def test_own_data_trains_the_published_model_on_a_cpu_only_if_asked(call, new_si
     new_site.add_object(CONCEPTS[6])
     assert stops()
 
+    call("promote")
     folder = call("generate", CONCEPTS[0].name, "--workdir", "work").stdout.strip()
     model = Path(json.loads((new_site.root / folder / "record.json").read_bytes())["model"])
-    assert model.is_relative_to(new_site.root / "work/store/training_run")
+    assert model.is_relative_to(new_site.root / "work/promoted/training_run")
     assert json.loads((model / "adapter.json").read_bytes())["base"] == DEFAULT_MODEL

@@ -32,7 +32,8 @@ objects: {folder: objects}
 corpus: {folders: photos}
 class_filter: {judge: none, min_photos: 3}
 benchmark: {max_cases: 2, known_cases: 1, held_out_share: 0.5}
-training: {steps: 2, batch_size: 2}
+base_model: {checkpoint: starter}
+training: {steps: 2, batch_size: 2, learning_rate: 5.0e-5}
 generation: {steps: 2, probe_steps: 1}
 evaluation: {reconstructed_cases: 1}
 compute: {workers: 1}
