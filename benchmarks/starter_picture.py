@@ -1,4 +1,4 @@
-"""The README's picture, from a finished demo: references, MV-RAG's views, text only, and the truth.
+"""The README's picture, from a finished demo: references, the views before and after training, and the truth.
 
     python -m benchmarks.starter_picture work docs/images/starter.png
 
@@ -11,12 +11,12 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from mvrag.common.images import GREY
-from mvrag.evaluation.pictures import photos_of
+from mvrag.sources.photos.files import open_photo
 from mvrag.store import Workspace
 from mvrag.views import four_views
 from mvrag_model.backgrounds import on_background
 
-HEADINGS = "Retrieved photos", "MV-RAG", "Text only", "Truth (never seen)"
+HEADINGS = "Retrieved photos", "Before training", "After training", "Truth (never seen)"
 CELL, GAP, LINE, NAME_WIDTH = 64, 10, 24, 110
 ROWS = 6
 
@@ -30,9 +30,9 @@ def rows(workspace: Workspace) -> dict[str, list[list[Image.Image]]]:
         first_of_family.setdefault(case.id.split()[-1], case)
     table = {}
     for case in list(first_of_family.values())[:ROWS]:
-        ours, text_only = made[case.id, "mvrag"], made[case.id, "text_only"]
-        photos = [photo.open(workspace.root) for photo in photos_of(ours.facts["references"])]
-        folders = map(workspace.folder, (ours.key, text_only.key, case.facts["true_views"]))
+        before, after = made[case.id, "untuned"], made[case.id, "mvrag"]
+        photos = [open_photo(workspace.root, photo, CELL) for photo in after.facts["references"]]
+        folders = map(workspace.folder, (before.key, after.key, case.facts["true_views"]))
         views = [[on_background(view, GREY) for view in four_views(folder)] for folder in folders]
         table[case.facts["caption"]] = [photos, *views]
     return table

@@ -9,10 +9,15 @@ import pytest
 import torch
 
 from mvrag import load_image
+from mvrag.store.promoted import History, serving
 from mvrag_model import MVRAGPipeline
+from mvrag_model.training import train_adapter
+from mvrag_model.training.settings import TrainingSettings
 from tests.support.site import Site
 
 NUMBERS = ("scores.json", "tables.json", "scores.csv")
+DATA = {"objects", "renders", "aesthetic_subset", "retrieval_views", "image_classes", "class_subset", "class_shards"}
+DATA |= {"corpus", "bm25_index", "benchmark"}
 
 
 @pytest.fixture
@@ -22,23 +27,41 @@ def stored(tmp_path):
     return Site(tmp_path)
 
 
-def test_a_work_folder_verifies_computes_nothing_and_loses_nothing_to_gc(stored):
-    report, items = stored.root / "work/reports/latest", set(stored.workspace.store.glob("*/*/*"))
-    before, numbers = stored.outputs(), [(report / name).read_bytes() for name in NUMBERS]
+def test_a_work_folder_verifies_keeps_its_data_and_records_and_loses_nothing_to_gc(stored):
+    work, items = stored.root / "work", set(stored.workspace.store.glob("*/*/*"))
+    before, numbers = stored.outputs(), [(work / "reports/latest" / name).read_bytes() for name in NUMBERS]
+    ratings = {path: path.read_bytes() for path in (work / "ratings").rglob("*.json")}
+    promoted = History.read(stored.workspace).current
     stored.call("verify")
     assert stored.call("gc").stdout == ""
-    # The page is drawn again whenever its templates or a library's version change.
-    assert stored.run().keys() <= {"generations", "eval_scores", "eval_report"}
-    # Only the method `untuned` is new.
-    for asset in ("generations", "eval_scores"):
-        rows = stored.workspace.read_manifest(asset).rows
-        assert {row.facts["method"] for row in rows if row.state == "computed"} == {"untuned"}
-    assert items <= set(stored.workspace.store.glob("*/*/*")) and before.items() <= stored.outputs().items()
-    assert set(numbers[2].splitlines()) < set((report / NUMBERS[2]).read_bytes().splitlines())
-    assert all(cell in json.loads((report / NUMBERS[1]).read_bytes()) for cell in json.loads(numbers[1]))
-    assert "already the promoted model" in stored.workspace.headers()["promoted_model"]["facts"]["verdict"]
-    cells = {(one["table"], one["row"], one["metric"]): one for one in json.loads(numbers[1])}
-    assert cells["ratings_1", "mvrag", "realism"]["value"] == 4.5
+
+    assert stored.run().keys().isdisjoint(DATA)
+    assert items <= set(stored.workspace.store.glob("*/*/*"))
+    assert {place: value for place, value in before.items() if place[0] in DATA}.items() <= stored.outputs().items()
+    assert [(work / "reports/previous" / name).read_bytes() for name in NUMBERS] == numbers
+
+    stored.call("gc")
+    assert serving(stored.workspace).key == promoted.key
+    assert ratings and all(path.read_bytes() == content for path, content in ratings.items())
+
+
+def test_its_report_is_drawn_again_with_the_same_numbers_and_ratings(stored):
+    report = stored.root / "work/reports/latest"
+    before = json.loads((report / "tables.json").read_bytes())
+    stored.call("evaluate")
+    cells = json.loads((report / "tables.json").read_bytes())
+    assert all(cell in cells for cell in before)
+    assert {(one["table"], one["row"], one["metric"]): one for one in cells}["ratings_1", "mvrag", "realism"][
+        "value"
+    ] == 4.5
+
+
+def test_its_shards_train(stored):
+    shards = [
+        sorted(stored.workspace.store.glob(f"{name}/*/*/shard.tar")) for name in ("multiview_shards", "class_shards")
+    ]
+    result = train_adapter("starter", *shards, TrainingSettings(steps=2, batch_size=2), stored.root / "run")
+    assert list(result.losses) == ["3d", "2d"]
 
 
 def test_its_promoted_model_and_index_generate(stored):

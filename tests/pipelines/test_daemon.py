@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import dagster as dg
 import httpx2
@@ -26,13 +27,14 @@ def test_ticks_promote_a_better_model_refuse_a_worse_one_and_otherwise_train_not
         (home / "dagster.yaml").write_text((home / "dagster.yaml").read_text() + POSTGRES)
 
     def train_with(training):
-        text = SETTINGS.replace("{steps: 2, batch_size: 2}", training).replace("max_cases: 2,", "max_cases: 16,")
+        text = re.sub("base_model: .*\ntraining: .*", f"training: {training}", SETTINGS)
+        text = text.replace("max_cases: 2,", "max_cases: 16,")
         (site.root / "mvrag.yaml").write_text(text + "promotion: {metric: psnr}\n")
 
-    sound = "{steps: 300}"
+    sound = "{steps: 150}"
     ruinous = "{steps: 10, batch_size: 2, learning_rate: 0.3, validation_share: 0}"
     # These have no photos, so the held-out ones count only by their own other views.
-    for index in range(len(CONCEPTS), 56):
+    for index in range(len(CONCEPTS), 80):
         site.add_object(concept("tests", index))
 
     def switch(mutation):
