@@ -1,44 +1,97 @@
 """Scheduled retraining. Both the schedule and the sensor are off until someone switches them on."""
 
-import json
 import os
+import time
+import uuid
 from collections.abc import Iterator
 
 import dagster as dg
+from pydantic import BaseModel, Field
 
 from mvrag.common import MVRAGError
 from mvrag.config.loading import default_config_file, load_config
-from mvrag.sources.files import fingerprints
+from mvrag.sources.watching import Watch, watched_folders
 
 from . import assets
 from .jobs import build_index, retrain
 
 WEEKLY = "0 2 * * 0"
+# Dagster ends a tick after 60 s.
+TICK_SECONDS = 20
+RETRY_MINUTES = (10, 60, 360)
+CHANGE_TAG = "mvrag/change"
+_JOBS = {"corpus": build_index.name, "training": retrain.name}
 _UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING]
 
 
-@dg.schedule(job=retrain, cron_schedule=os.environ.get("MVRAG_RETRAIN_CRON") or WEEKLY)
+@dg.schedule(
+    job=retrain,
+    cron_schedule=os.environ.get("MVRAG_RETRAIN_CRON") or WEEKLY,
+    description="Runs `retrain`, by default on Sundays at 02:00 UTC. With nothing new, nothing trains.",
+)
 def weekly_retraining(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-    """Runs `retrain` on Sundays at 02:00 UTC. With nothing new, every item is reused and nothing trains."""
     assets.fail_abandoned_runs(context.instance)
     if context.instance.get_runs_count(dg.RunsFilter(job_name=retrain.name, statuses=_UNFINISHED)):
         return dg.SkipReason("A retraining is already waiting, and will see the same files.")
     return dg.RunRequest()
 
 
-@dg.sensor(jobs=[build_index, retrain], minimum_interval_seconds=300)
+class _Change(BaseModel):
+    """A state of the folders for which a run was requested."""
+
+    files: str
+    tag: str
+    retries: int = 0
+
+
+class _Cursor(Watch):
+    changes: dict[str, _Change] = Field(default_factory=dict)
+
+
+@dg.sensor(
+    jobs=[build_index, retrain],
+    minimum_interval_seconds=300,
+    description="Indexes changed corpus photos, and retrains on changed objects or classes, once a copy has settled. "
+    f"A run that fails is tried up to {len(RETRY_MINUTES)} more times.",
+)
 def new_files(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
-    """Indexes changed corpus photos, and retrains on changed objects or classes, once a copy has settled."""
     assets.fail_abandoned_runs(context.instance)
+    cursor = _Cursor.model_validate_json(context.cursor or "{}")
     try:
-        now = fingerprints(load_config(default_config_file()))
+        watched = watched_folders(load_config(default_config_file()))
+        settled = cursor.advance(watched, TICK_SECONDS)
     except MVRAGError as error:
         yield dg.SkipReason(str(error))
         return
-    state = json.loads(context.cursor or '{"seen": {}, "handled": {}}')
-    due = [name for name, mark in now.items() if mark == state["seen"].get(name) != state["handled"].get(name)]
-    context.update_cursor(json.dumps({"seen": now, "handled": state["handled"] | {name: now[name] for name in due}}))
-    jobs = {"corpus": build_index, "training": retrain}
-    yield from (dg.RunRequest(job_name=jobs[name].name) for name in due)
+    due, notes = [], []
+    for name, files in settled.items():
+        change = cursor.changes.get(name)
+        if not change or change.files != files:
+            cursor.changes[name] = _Change(files=files, tag=uuid.uuid4().hex)
+            due.append(name)
+        elif (minutes := _minutes_since_failure(context.instance, change)) is None:
+            continue
+        elif change.retries >= len(RETRY_MINUTES):
+            notes.append(f"{_JOBS[name]} failed {change.retries + 1} times. Mend the cause in its log, and launch it.")
+        elif (left := RETRY_MINUTES[change.retries] - minutes) > 0:
+            notes.append(f"{_JOBS[name]} failed, and is tried again in {left:.0f} minutes.")
+        else:
+            change.retries += 1
+            due.append(name)
+    context.update_cursor(cursor.model_dump_json())
+    yield from (dg.RunRequest(job_name=_JOBS[name], tags={CHANGE_TAG: cursor.changes[name].tag}) for name in due)
     if not due:
-        yield dg.SkipReason("Nothing new has settled." if now else "The settings name no folder to watch.")
+        notes += [f"Still looking through {folder}." for folder, sweep in cursor.sweeps.items() if sweep.place]
+        idle = "Nothing new has settled." if watched else "The settings name no folder to watch."
+        yield dg.SkipReason(" ".join(notes) or idle)
+
+
+def _minutes_since_failure(instance: dg.DagsterInstance, change: _Change) -> float | None:
+    """None if the change's last run was cancelled, has not failed, or was followed by a good run of its job."""
+    for last in instance.get_run_records(dg.RunsFilter(tags={CHANGE_TAG: change.tag}), limit=1):
+        run = last.dagster_run
+        good = dg.RunsFilter(job_name=run.job_name, statuses=[dg.DagsterRunStatus.SUCCESS])
+        mended = any(other.storage_id > last.storage_id for other in instance.get_run_records(good, limit=1))
+        if run.status == dg.DagsterRunStatus.FAILURE and not mended:
+            return (time.time() - (last.end_time or last.update_timestamp.timestamp())) / 60
+    return None

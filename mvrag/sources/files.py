@@ -6,14 +6,13 @@ A tar is read in place. Nothing is unpacked, so a member's name never becomes a 
 import json
 import os
 import tarfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mvrag.common import MVRAGError, Rejected, digest
 from mvrag.common.progress import progress
-from mvrag.config import Config
 from mvrag.store import Facts, Item, Workspace, rejection
 from mvrag.store.cache import NotStored
 from mvrag.store.workmap import core_count
@@ -30,27 +29,51 @@ def suffix_of(name: str) -> str:
     return name[name.rfind(".") :].lower()
 
 
-def list_files(folder: Path, what: str) -> list[str]:
-    """Sorted relative names of the visible files. Links are followed, and work folders are left out."""
+def is_visible(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name not in _SYSTEM_FOLDERS
+
+
+def require_folder(folder: Path, what: str) -> None:
     if not folder.is_dir():
         problem = "is a file, not a folder" if folder.exists() else "does not exist"
         raise MVRAGError(f"The {what} folder {folder} {problem}. Check the path.")
-    return sorted(_walk(str(folder), "", set()))
 
 
-def _walk(folder: str, prefix: str, above: set[str]) -> Iterator[str]:
+class Listing(NamedTuple):
+    names: list[str]
+    dangling: list[str]
+    """Those of the names that are links to nothing."""
+
+
+def list_folder(folder: Path, what: str) -> Listing:
+    """Sorted relative names of the visible files. Links are followed, and work folders are left out."""
+    require_folder(folder, what)
+    found = Listing([], [])
+    _walk(str(folder), "", set(), found)
+    return Listing(*map(sorted, found))
+
+
+def list_files(folder: Path, what: str) -> list[str]:
+    return list_folder(folder, what).names
+
+
+def _walk(folder: str, prefix: str, above: set[str], found: Listing) -> None:
     real = os.path.realpath(folder)
-    if real in above:
+    if real in above or (prefix and Path(folder, MARKER).exists()):
         return
     with os.scandir(folder) as listing:
-        entries = [e for e in listing if not e.name.startswith((".", "~$")) and e.name not in _SYSTEM_FOLDERS]
-    if prefix and any(entry.name == MARKER for entry in entries):
-        return
+        entries = [entry for entry in listing if is_visible(entry.name)]
     for entry in entries:
-        if entry.is_dir():
-            yield from _walk(entry.path, f"{prefix}{entry.name}/", above | {real})
-        else:
-            yield prefix + entry.name
+        if entry.is_symlink() and is_dangling(entry.path):
+            found.dangling.append(prefix + entry.name)
+        elif entry.is_dir():
+            _walk(entry.path, f"{prefix}{entry.name}/", above | {real}, found)
+            continue
+        found.names.append(prefix + entry.name)
+
+
+def is_dangling(path: str | Path) -> bool:
+    return os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114 - pathlib raises for a stale mount
 
 
 def scan(workspace: Workspace, kind: str, folder: Path, names: Sequence[str], inspect: Inspect) -> list[Item[Any]]:
@@ -69,6 +92,8 @@ def scan(workspace: Workspace, kind: str, folder: Path, names: Sequence[str], in
 
     def look(name: str) -> Facts:
         stamps = {name: stamp(folder, name)}
+        if stamps[name] is None and is_dangling(folder / name):
+            return {"stamps": stamps, "reason": f"{name} is a link to nothing. Mount its disk, or remove it."}
         try:
             key, others = inspect(folder / name)
         except Rejected as error:
@@ -129,14 +154,3 @@ def read_span(path: Path, span: Sequence[int] | None) -> bytes:
     with path.open("rb") as file:
         file.seek(offset)
         return file.read(size)
-
-
-def fingerprints(config: Config) -> dict[str, str]:
-    """A digest for `corpus` and one for `training`, where the settings name folders for them. No file is read."""
-    classes = [config.classes.folder] if config.classes.folder else config.corpus.folders
-    watched = {"corpus": config.corpus.folders, "training": [*filter(None, [config.objects.folder]), *classes]}
-    return {name: _fingerprint(folders) for name, folders in watched.items() if folders}
-
-
-def _fingerprint(folders: Iterable[Path]) -> str:
-    return digest([[name, stamp(folder, name)] for folder in folders for name in list_files(folder, "watched")])

@@ -6,7 +6,7 @@ from mvrag.common import MVRAGError, digest, file_digest
 from mvrag.config import Config
 from mvrag.rendering.model_files import MODEL_SUFFIXES, side_files
 from mvrag.sources.captions import name_caption, written_facts
-from mvrag.sources.files import list_files, scan, suffix_of
+from mvrag.sources.files import list_files, list_folder, scan, suffix_of
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Item, Needs, Object, Size, Store, Survey, Work, Workspace
 from mvrag.store.records import Credited
@@ -24,7 +24,7 @@ class ObjectFolder(Source[Object]):
         self.config, self.folder, self.name = config, folder, folder.name
 
     def needs(self, survey: Survey) -> Needs:
-        count = len(model_names(self.folder, list_files(self.folder, "objects")))
+        count = len(model_names(self.folder, survey.once(list_folder, self.folder, "objects").names))
         return Size(count), Work("objects", count, Cost(cpu=0.02), "object")
 
     def load(self, store: Store) -> list[Item[Object]]:

@@ -12,7 +12,7 @@ from mvrag.common.images import IMAGE_SUFFIXES, load_image
 from mvrag.config import Config
 from mvrag.sources.caption_tables import coco_photos
 from mvrag.sources.captions import name_caption, written_facts
-from mvrag.sources.files import list_files, scan, suffix_of
+from mvrag.sources.files import list_files, list_folder, scan, suffix_of
 from mvrag.sources.photos.imagenet_names import class_facts, synset_of
 from mvrag.sources.photos.shards import laion_facts, shard_photos
 from mvrag.sources.source import Source
@@ -140,7 +140,7 @@ class PhotoFolder(Source[Photo]):
         self.config, self.folder, self.name = config, folder, folder.name
 
     def needs(self, survey: Survey) -> Needs:
-        everything = survey.once(list_files, self.folder, "photos")
+        everything = survey.once(list_folder, self.folder, "photos").names
         names = photo_names(self.folder, everything) or everything
         return Size(len(names), len(set(map(posixpath.dirname, names)))), Work("photos", len(names), self.cost)
 
