@@ -9,9 +9,10 @@ from .stage import stage
 @stage("data_2d", preview=previews.photos, accelerated=True, networked=True)
 def image_classes() -> Stage:
     """Photos grouped into classes, a folder for each."""
+    from mvrag.sources.losses import guarded
     from mvrag.sources.photos.stage import class_needs, load_classes
 
-    return Stage(load_classes, class_needs)
+    return Stage(*guarded("image_classes", load_classes, class_needs))
 
 
 @stage("data_2d", ["image_classes"], kinds=["openai"], accelerated=True, networked=True, may_be_empty=True)
@@ -33,9 +34,10 @@ def class_shards() -> Stage:
 @stage("retrieval", preview=previews.photos, accelerated=True, networked=True)
 def corpus() -> Stage:
     """The captioned photos that generation retrieves from."""
+    from mvrag.sources.losses import guarded
     from mvrag.sources.photos.stage import corpus_needs, load_corpus
 
-    return Stage(load_corpus, corpus_needs)
+    return Stage(*guarded("corpus", load_corpus, corpus_needs))
 
 
 @stage("retrieval", ["corpus"], kinds=["lucene"], accelerated=True)

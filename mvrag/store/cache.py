@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
@@ -85,18 +85,19 @@ class Ledger:
     def read(self) -> dict[str, Facts]:
         with suppress(FileNotFoundError, ValueError):
             stamps, records = json.loads(self._path.read_bytes())
-            unchanged = {bucket for bucket, _ in self._stamps().items() & stamps.items()}
+            unchanged = {bucket for bucket, _ in bucket_stamps(self._stage).items() & stamps.items()}
             return {key: record for key, record in records.items() if key.split("/")[1] in unchanged}
         return {}
 
     def write(self, records: Mapping[str, Facts]) -> None:
         if len(records) >= MIN_RECORDS:
             with atomic_text(self._path) as file:
-                file.write(json.dumps([self._stamps(), records]))
+                file.write(json.dumps([bucket_stamps(self._stage), records]))
 
-    def _stamps(self) -> dict[str, int]:
-        with os.scandir(self._stage) as buckets:
-            return {bucket.name: bucket.stat().st_ctime_ns for bucket in buckets}
+
+def bucket_stamps(stage: Path) -> dict[str, int]:
+    with os.scandir(stage) as buckets:
+        return {bucket.name: bucket.stat().st_ctime_ns for bucket in buckets}
 
 
 def forget_ledgers(workspace: Workspace) -> None:
@@ -107,6 +108,8 @@ def forget_ledgers(workspace: Workspace) -> None:
 class Store:
     workspace: Workspace
     compute: "ComputeSettings"
+    unstored: set[str] = field(default_factory=set, init=False, compare=False)
+    """The keys of its results that the next run tries again."""
 
     def map(self, task: Task[Record], jobs: Iterable[Job]) -> list[Item[Record]]:
         """One item for each job, in order. Jobs with the same content are computed once."""
@@ -121,7 +124,7 @@ class Store:
             name = digest(common, job.content)
             key = f"{task.stage}/{name[:2]}/{name}"
             keyed.append((job.id, key))
-            if (record := listed.get(key) or _read_record(f"{root}/{key}/{RECORD}")) is None:
+            if (record := listed.get(key) or read_record(f"{root}/{key}/{RECORD}")) is None:
                 missing[key] = job.source
             else:
                 records[key] = record
@@ -137,6 +140,7 @@ class Store:
         if not (stored.keys() <= listed.keys() or self.workspace.read_only):
             ledger.write(stored)
         self.workspace.touched.update(stored)
+        self.unstored.update(records.keys() - stored.keys())
         return [_item(job_id, key, records[key], key in missing) for job_id, key in keyed]
 
     def one(self, task: Task[Record], content: Any, source: Any = None, name: str = "") -> Item[Record]:
@@ -156,7 +160,7 @@ class Store:
         return Manifest([]) if if_any and not self.workspace.header(asset) else self.workspace.read_manifest(asset)
 
 
-def _read_record(path: str) -> Facts | None:
+def read_record(path: str) -> Facts | None:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib doubles the time of a cached run
             return json.loads(file.read())
@@ -192,7 +196,7 @@ def _compute(task: Task, work: tuple[str, str, Any]) -> tuple[str, Facts]:
         text = json.dumps(record)
         (out / RECORD).write_text(text)
         (out / CHECKSUMS).write_text(json.dumps(checksums(out)))
-        if _read_record(str(final / RECORD)) is None:
+        if read_record(str(final / RECORD)) is None:
             shutil.rmtree(final, ignore_errors=True)
             out.rename(final)
         # Parsed again, so that a fresh item has the same types as a cached one.

@@ -1,10 +1,15 @@
 """What an asset hands to the next one: a row for each item that it was asked for."""
 
 import hashlib
+import io
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from json.encoder import encode_basestring_ascii as _quoted
+from pathlib import Path
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from mvrag.common import Failed, MVRAGError
@@ -61,19 +66,97 @@ class Manifest(Generic[Record]):
         return {state: counted[state] for state in STATES}
 
     @property
+    def usable_count(self) -> int:
+        counts = self.counts
+        return counts["computed"] + counts["reused"]
+
+    def first(self, count: int) -> list[Item[Record]]:
+        """Of the usable items."""
+        return list(islice((row for row in self.rows if row.usable), count))
+
+    @property
     def digest(self) -> str:
         """The same for the same items, whether computed or reused, and wherever their files lie."""
         hashed = hashlib.sha256()
         for item in self.items:
-            hashed.update(json.dumps([item.id, item.key, item.facts.get("caption")]).encode())
+            caption = item.facts.get("caption")
+            caption = _quoted(caption) if isinstance(caption, str) else json.dumps(caption)
+            hashed.update(f"[{_quoted(item.id)}, {_quoted(item.key)}, {caption}]".encode())
         return hashed.hexdigest()[:32]
 
     def problem(self, asset: str, max_failed_share: float, may_be_empty: bool) -> MVRAGError | None:
         """Why nothing should be built on this result, if there is a reason."""
-        failed = [row for row in self.rows if row.state == "failed"]
-        if len(failed) > max_failed_share * len(self.rows):
-            share, example = f"{len(failed)} of the {len(self.rows)} items", f"{failed[0].id}: {failed[0].reason}"
+        counts = self.counts
+        failed, total = counts["failed"], sum(counts.values())
+        if failed > max_failed_share * total:
+            row = next(row for row in self.dropped if row.state == "failed")
+            share, example = f"{failed} of the {total} items", f"{row.id}: {row.reason}"
             return Failed(f"{share} of {asset} failed, such as {example} Run again to retry only those.")
-        if self.rows and not may_be_empty and not self.items:
+        if total and not may_be_empty and failed + counts["rejected"] == total:
             return MVRAGError(f"Every item of {asset} was rejected, such as {self.rows[0].id}: {self.rows[0].reason}")
         return None
+
+    def unlisted(self, keys: set[str]) -> list[str]:
+        """Those of the keys that no row has."""
+        return sorted(keys.difference(row.key for row in self.rows))
+
+    def encoded(self) -> bytes:
+        """A line of JSON for each row."""
+        text = io.BytesIO()
+        for row in self.rows:
+            start = f'{{"id": {_quoted(row.id)}, "key": {_quoted(row.key)}, "state": "{row.state}"'
+            text.write(f'{start}, "facts": {json.dumps(row.facts)}, "reason": {_quoted(row.reason)}}}\n'.encode())
+        return text.getvalue()
+
+
+class StoredManifest(Manifest[Record]):
+    """Parses its rows only when they are asked for. Most readers of a large one want a few, or their number."""
+
+    _text: bytes
+    _counts: dict[str, int]
+
+    def __init__(self, text: bytes, counts: dict[str, int], facts: Summary) -> None:
+        vars(self).update(_text=text, _counts=counts, facts=facts)
+
+    @classmethod
+    def read(cls, path: Path) -> "StoredManifest[Any]":
+        with path.open("rb") as file:
+            header = json.loads(file.readline())
+            return cls(file.read(), header["counts"], header["facts"])
+
+    @cached_property
+    def rows(self) -> list[Item[Record]]:  # type: ignore[override]
+        return list(_parsed(io.BytesIO(self._text)))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(self._counts)
+
+    @property
+    def dropped(self) -> list[Item[Record]]:
+        if not self._counts["rejected"] + self._counts["failed"]:
+            return []
+        lines = (line for line in io.BytesIO(self._text) if b'"state": "rej' in line or b'"state": "fail' in line)
+        return [row for row in _parsed(lines) if not row.usable]
+
+    def first(self, count: int) -> list[Item[Record]]:
+        return list(islice((row for row in _parsed(io.BytesIO(self._text)) if row.usable), count))
+
+    def encoded(self) -> bytes:
+        return self._text
+
+
+def _parsed(lines: Iterator[bytes]) -> Iterator[Item[Any]]:
+    # Many lines at once parse faster, and share the names of their facts in memory.
+    while batch := list(islice(lines, 1000)):
+        yield from [Item(**row) for row in json.loads(b"[%b]" % b",".join(batch))]
+
+
+def as_reused(text: bytes) -> bytes:
+    """Encoded rows as the next run would write them."""
+    return text.replace(b'", "state": "computed", "facts": ', b'", "state": "reused", "facts": ')
+
+
+def content_of(text: bytes) -> str:
+    """A digest of all that encoded rows say, other than which were computed."""
+    return hashlib.sha256(as_reused(text)).hexdigest()[:32]
