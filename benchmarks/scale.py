@@ -66,7 +66,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             write_objects(Path(scratch, "objects"), count)
             Path(scratch, "mvrag.yaml").write_text(SETTINGS)
-            run = ["run", "--objects", "objects", "--workdir", "work"]
+            run = ["run", "--profile", "demo", "--objects", "objects", "--workdir", "work"]
             subprocess.run([sys.executable, "-c", FILL, *run], cwd=scratch, stdout=subprocess.DEVNULL, check=True)
             used = measure([BIN / "mvrag", *run], cwd=scratch)
             status = json.loads(subprocess.check_output([BIN / "mvrag", "status", "--json"], cwd=scratch))

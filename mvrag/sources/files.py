@@ -39,25 +39,25 @@ def require_folder(folder: Path, what: str) -> None:
         raise MVRAGError(f"The {what} folder {folder} {problem}. Check the path.")
 
 
-class Listing(NamedTuple):
+class FolderListing(NamedTuple):
     names: list[str]
     dangling: list[str]
     """Those of the names that are links to nothing."""
 
 
-def list_folder(folder: Path, what: str) -> Listing:
+def list_folder(folder: Path, what: str) -> FolderListing:
     """Sorted relative names of the visible files. Links are followed, and work folders are left out."""
     require_folder(folder, what)
-    found = Listing([], [])
+    found = FolderListing([], [])
     _walk(str(folder), "", set(), found)
-    return Listing(*map(sorted, found))
+    return FolderListing(*map(sorted, found))
 
 
 def list_files(folder: Path, what: str) -> list[str]:
     return list_folder(folder, what).names
 
 
-def _walk(folder: str, prefix: str, above: set[str], found: Listing) -> None:
+def _walk(folder: str, prefix: str, above: set[str], found: FolderListing) -> None:
     real = os.path.realpath(folder)
     if real in above or (prefix and Path(folder, MARKER).exists()):
         return

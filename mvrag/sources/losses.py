@@ -16,7 +16,7 @@ from mvrag.common import MVRAGError, digest
 from mvrag.common.images import IMAGE_SUFFIXES
 from mvrag.config import Config
 from mvrag.rendering.model_files import MODEL_SUFFIXES
-from mvrag.sources.files import Listing, is_dangling, list_folder, stamp, suffix_of
+from mvrag.sources.files import FolderListing, is_dangling, list_folder, stamp, suffix_of
 from mvrag.sources.photos.imagenet_layouts import find_imagenet
 from mvrag.store import Facts, Item, Manifest, Needs, Store, Survey
 from mvrag.store.manifest import StoredManifest
@@ -38,14 +38,14 @@ def guarded(asset: str, load: Load, needs: Declare) -> tuple[Load, Declare]:
     """Checks names before the run's first asset, and items once they are loaded, which may be hours later."""
 
     def checked_needs(config: Config, survey: Survey) -> Needs:
-        source = _Comparison(asset, config, survey)
+        source = _SourceCheck(asset, config, survey)
         if (losses := source.losses()) and not source.confirmed:
             raise _stop(source, losses)
         return needs(config, survey)
 
     def checked_load(store: Store, config: Config) -> Manifest[Any]:
         manifest = load(store, config)
-        source = _Comparison(asset, config, Survey(store.workspace.limited_to(CHOSEN_BY)))
+        source = _SourceCheck(asset, config, Survey(store.workspace.limited_to(CHOSEN_BY)))
         if (losses := source.losses(manifest.rows)) and not source.confirmed:
             raise _stop(source, losses)
         source.accept()
@@ -54,10 +54,10 @@ def guarded(asset: str, load: Load, needs: Declare) -> tuple[Load, Declare]:
     return checked_load, checked_needs
 
 
-def _stop(source: "_Comparison", losses: list[str]) -> MVRAGError:
+def _stop(source: "_SourceCheck", losses: list[str]) -> MVRAGError:
     """Names the other sources' losses too, so that one code confirms them all."""
     codes = [source.code]
-    for other in (_Comparison(name, source.config, source.survey) for name in CHOSEN_BY if name != source.asset):
+    for other in (_SourceCheck(name, source.config, source.survey) for name in CHOSEN_BY if name != source.asset):
         with suppress(MVRAGError, OSError):
             if (theirs := other.losses()) or other.folders.keys() & source.folders.keys():
                 losses, codes = losses + theirs, [*codes, other.code]
@@ -79,7 +79,7 @@ def _present(rows: Iterable[Item]) -> list[Item]:
     return [row for row in rows if row.state != "rejected"]
 
 
-class _Comparison:
+class _SourceCheck:
     """An asset's source as it is now, against the asset's last manifest."""
 
     def __init__(self, asset: str, config: Config, survey: Survey) -> None:
@@ -92,7 +92,7 @@ class _Comparison:
         self.count_before = sum(counts.values()) - counts.get("rejected", 0)
 
     @cached_property
-    def folders(self) -> dict[Path, Listing | None]:
+    def folders(self) -> dict[Path, FolderListing | None]:
         """ImageNet has no listing, since a run opens few of its millions of files."""
         config = self.config
         if self.asset == "objects":
