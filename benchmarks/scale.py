@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from benchmarks.measure import BIN, measure
 
@@ -48,7 +49,9 @@ def fill() -> None:
         return key, record
 
     cache._compute = stand_in
-    main()
+    # Links to one render are all copies of each other, which would leave nothing to train on.
+    with patch("mvrag.benchmark.held_out.object_copies", return_value={}):
+        main()
 
 
 def write_objects(folder: Path, count: int) -> None:
