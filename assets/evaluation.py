@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from mvrag.config import Config
 from mvrag.runs import previews
 from mvrag.runs.steps import Stage
 
@@ -19,8 +20,14 @@ REPORTED += ["base_model", "training_run", "generations", "reconstructions", "ev
 def benchmark() -> Stage:
     """The prompts to evaluate, with the photos and true views to score against. They are never trained on."""
     from mvrag.benchmark.cases import benchmark_needs, choose_cases
+    from mvrag.store.unchanged import unless_unchanged
 
-    return Stage(choose_cases, benchmark_needs)
+    def outside(config: Config) -> tuple[()] | None:
+        """Its manifests do not show a change in a given benchmark, or in classes that are not the corpus's."""
+        given, classes = config.benchmark, config.classes
+        return None if given.folder or given.dataset or classes.folder or classes.dataset != "corpus" else ()
+
+    return Stage(unless_unchanged("benchmark", choose_cases, outside), benchmark_needs)
 
 
 @stage(GROUP, VARIED, kinds=["pytorch"], accelerated=True, may_be_empty=True)

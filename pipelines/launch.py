@@ -26,6 +26,7 @@ from mvrag.store import Workspace
 
 from . import assets
 from .definitions import defs
+from .engines import reused_engines
 from .jobs import LAST
 
 log = logging.getLogger("mvrag.launch")
@@ -43,7 +44,7 @@ def open_instance(workspace: Workspace) -> Iterator[dg.DagsterInstance]:
         # Two first runs would both create the tables.
         with FileLock(home / "open.lock"):
             instance = dg.DagsterInstance.from_config(str(home))
-        with instance:
+        with instance, reused_engines():
             yield instance
     except OperationalError as error:
         raise database_error(error.orig, workspace) from error

@@ -47,6 +47,8 @@ class Config(Settings):
     """The photo classes of 2D mode."""
     corpus: CorpusSettings = CorpusSettings()
     """The photos that generation retrieves."""
+    confirm_loss: str = ""
+    """The code that a run prints when it stops for missing files. It lets one run go on without them."""
     demo: DemoSettings = DemoSettings()
     """The built-in world that stands in for data that you do not give."""
     download: DownloadSettings = DownloadSettings()

@@ -14,7 +14,7 @@ ROWS, COLUMNS = 4, 8
 
 def stored_pictures(workspace: Workspace, manifest: Manifest, pattern: str, key_fact: str = "") -> Image.Image | None:
     """A row for each of the first items. `key_fact` names a fact that holds the key of another item to show."""
-    folders = [workspace.folder(item.facts[key_fact] if key_fact else item.key) for item in manifest.items[:ROWS]]
+    folders = [workspace.folder(item.facts[key_fact] if key_fact else item.key) for item in manifest.first(ROWS)]
     rows = [[read_rgba(path) for path in sorted(folder.glob(pattern))[:COLUMNS]] for folder in folders]
     return contact_sheet(rows, CELL) if any(rows) else None
 

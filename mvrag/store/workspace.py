@@ -12,7 +12,7 @@ from typing import IO, Any, Self
 from filelock import FileLock, Timeout
 
 from mvrag.common import MVRAGError
-from mvrag.store.manifest import Item, Manifest
+from mvrag.store.manifest import Item, Manifest, StoredManifest, content_of
 from mvrag.store.records import Checkpoint, Facts, Summary
 from mvrag_model.files import replacing
 
@@ -95,28 +95,19 @@ class Workspace:
         return self.root / "manifests" / f"{asset}.jsonl"
 
     def write_manifest(self, asset: str, manifest: Manifest[Any], problem: str | None = None) -> None:
-        also_uses = sorted(self.touched.difference(row.key for row in manifest.rows))
+        also_uses = manifest.unlisted(self.touched)
         self.touched.clear()
         header = {"counts": manifest.counts, "facts": manifest.facts, "problem": problem, "also_uses": also_uses}
-        with atomic_text(self.manifest_path(asset)) as file:
-            print(json.dumps(header), file=file)
-            file.writelines(
-                json.dumps({"id": r.id, "key": r.key, "state": r.state, "facts": r.facts, "reason": r.reason}) + "\n"
-                for r in manifest.rows
-            )
+        text = manifest.encoded()
+        with replacing(self.manifest_path(asset)) as draft, draft.open("wb") as file:
+            file.writelines([json.dumps(header | {"content": content_of(text)}).encode(), b"\n", text])
 
     def read_manifest(self, asset: str) -> Manifest[Any]:
         if not self.manifest_path(asset).exists():
             raise MVRAGError(f"{self.root} has no {asset} yet. Materialize it first: `mvrag run {asset}`.")
-        with self.manifest_path(asset).open(encoding="utf-8") as file:
-            header = json.loads(next(file))
-            if header["problem"]:
-                raise MVRAGError(f"The last run of {asset} failed. {header['problem']}")
-            rows = []
-            # Many lines at once parse faster, and share the names of their facts in memory.
-            while lines := file.readlines(2**20):
-                rows += [Item(**row) for row in json.loads(f"[{','.join(lines)}]")]
-            return Manifest(rows, header["facts"])
+        if problem := self.header(asset)["problem"]:
+            raise MVRAGError(f"The last run of {asset} failed. {problem}")
+        return StoredManifest.read(self.manifest_path(asset))
 
     def header(self, asset: str) -> Facts:
         """The counts and facts of its last run, if there was one."""

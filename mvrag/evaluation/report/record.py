@@ -64,9 +64,9 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
         photos = [{"id": photo["id"], "key": photo["key"]} for photo in case.facts["photos"]]
         cases[case.id] = {name: case.facts[name] for name in ("caption", "split", "true_views")}
         cases[case.id] |= {"key": case.key, "photos": photos}
-    for name in (name for name in FUNNEL if assets[name].rows):
+    for name in (name for name in FUNNEL if any(assets[name].counts.values())):
         dropped = [[row.id, row.state, row.reason] for row in assets[name].dropped]
-        funnel.append({"asset": name, "kept": len(assets[name].items), "dropped": dropped})
+        funnel.append({"asset": name, "kept": assets[name].usable_count, "dropped": dropped})
     return {
         "format": FORMAT,
         "run": _run(config, assets),
