@@ -193,14 +193,15 @@ class _Draw:
             own = [(one.facts["caption"], one.facts["content"], one.key) for one in self.objects.get(name, [])[:1]]
             group = {name: photos.get(name, [])[:MAX_POOL]}
             return not (
-                name in self.cases
-                or held_out.named(name)
-                or held_out.among_objects(self.store, own)
+                held_out.among_objects(self.store, own)
                 or len(held_out.among_photos(self.store, group).get(name, {})) > len(group[name]) / 2
             )
 
         kept = [name for name in order if self._is(name, "known")]
-        known = islice(filter(is_packed, dict.fromkeys(kept + order)), self.settings.known_cases)
+        # Bounded, since each try is a search, and in a set of near copies every one fails.
+        others = (name for name in dict.fromkeys(kept + order) if name not in self.cases and not held_out.named(name))
+        tried = islice(others, 10 * self.settings.known_cases)
+        known = islice(filter(is_packed, tried), self.settings.known_cases)
         return dict(sorted(self.cases.items())) | {
             name: self._own_case("known", photos, name) for name in sorted(known)
         }

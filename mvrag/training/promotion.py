@@ -13,12 +13,12 @@ from mvrag.store.workspace import model_source
 log = logging.getLogger(__name__)
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     wins: bool
     text: str
 
 
-Judge = Callable[[Item[Checkpoint]], Verdict]
+Judge = Callable[[Item[Checkpoint]], Decision]
 """The incumbent → whether the candidate has shown itself better."""
 
 
@@ -36,9 +36,9 @@ def promote(
     if not (incumbent := serving(workspace)):
         raise MVRAGError(f"{workspace.root} has no starting checkpoint. Run `mvrag run base_model`.")
     if candidate.key == incumbent.key:
-        verdict = Verdict(False, "The candidate is already the promoted model.")
+        verdict = Decision(False, "The candidate is already the promoted model.")
     elif _name(candidate.key) in history.rolled_back and not by_hand:
-        verdict = Verdict(False, "Refused: this candidate was rolled back.")
+        verdict = Decision(False, "Refused: this candidate was rolled back.")
     else:
         verdict = judge(incumbent)
     if verdict.wins and not workspace.read_only:
@@ -57,7 +57,7 @@ def promote_by_hand(workspace: Workspace) -> str:
     """Promotes the last training run, whatever its scores. Returns its folder."""
     with workspace.exclusive():
         [candidate] = workspace.read_manifest("training_run").items
-        result = promote(workspace, candidate, lambda _: Verdict(True, "Promoted by hand."), by_hand=True)
+        result = promote(workspace, candidate, lambda _: Decision(True, "Promoted by hand."), by_hand=True)
         workspace.write_manifest("promoted_model", result)
     return model_source(workspace, result.items[0])
 

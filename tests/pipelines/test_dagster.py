@@ -45,7 +45,7 @@ def test_dagsters_own_commands_take_the_settings_from_the_environment(new_site, 
 
 def test_dagsters_own_command_stops_without_a_gpu(new_site):
     settings = new_site.root / "mvrag.yaml"
-    settings.write_text(settings.read_text().replace("profile: demo", ""))
+    settings.write_text(settings.read_text().replace("profile: demo", "").replace("{checkpoint: starter}", "{}"))
     (new_site.root / "dagster.yaml").write_text((PROJECT_ROOT / "dagster.yaml").read_text())
     job = ["job", "execute", "-m", "pipelines.definitions", "-d", PROJECT_ROOT, "-j", "retrain"]
     result = new_site.call(

@@ -114,7 +114,7 @@ def test_a_work_folder_and_a_plain_folder_serve_as_dense_libraries(store, folder
 @pytest.mark.parametrize(("built", "opened"), [("clip_text", "clip_image"), ("clip_text", "bm25"), ("bm25", "siglip")])
 def test_an_index_is_not_searched_with_another_method(store, folder, using, built, opened):
     index = index_photos(store, listed(store, folder), using(built))
-    with pytest.raises(MVRAGError, match="Build it again"):
+    with pytest.raises(MVRAGError, match="Materialize bm25_index again"):
         retriever_for(using(opened), store.workspace).open(index)
 
 

@@ -134,7 +134,7 @@ def test_a_value_that_only_an_upstream_asset_could_use_is_refused(workspace):
 def test_options_last_for_one_whole_run_but_reach_an_asset_that_is_made_again(workspace):
     make(workspace, ["objects"], **{"demo.concepts": 3})
     assert settings(workspace, ["objects"], again=True).config.demo.concepts == 3
-    assert settings(workspace, list(STEPS)).config.demo.concepts == 72
+    assert settings(workspace, list(STEPS)).config.demo.concepts == 200
 
 
 def test_each_setting_that_can_change_a_result_belongs_to_an_asset():

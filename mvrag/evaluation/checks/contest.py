@@ -16,7 +16,7 @@ from mvrag.evaluation.scoring.stage import score_generations
 from mvrag.store import Case, Checkpoint, Facts, Item, Manifest, Result, Store
 from mvrag.store.promoted import is_untuned
 from mvrag.store.workspace import model_source
-from mvrag.training.promotion import Verdict, promote
+from mvrag.training.promotion import Decision, promote
 
 _COUNTERPARTS = {"dinov2": ("photos", "dinov2_views"), "dinov2_views": ("true_views", "dinov2")}
 # Fewer cases say too little about the shape of the differences for any interval to hold.
@@ -60,7 +60,7 @@ def decide(
     incumbent: str = UNTUNED,
     controls: Sequence[str] = (),
     left_out: Mapping[str, int] | None = None,
-) -> Verdict:
+) -> Decision:
     """From the candidate's and the incumbent's score on each case, and the controls that the candidate did not beat."""
     found, missing = [], []
     if pairs:
@@ -81,7 +81,7 @@ def decide(
     notes = [f"Left out, as {why}: {count}." for why, count in (left_out or {}).items() if count]
     if missing:
         notes.append(f"{incumbent[0].upper()}{incumbent[1:]} serves; `mvrag promote` overrides this.")
-    return Verdict(not missing, " ".join(["Refused:" if missing else "Promoted:", *found, *missing, *notes]))
+    return Decision(not missing, " ".join(["Refused:" if missing else "Promoted:", *found, *missing, *notes]))
 
 
 def promote_if_better(
@@ -95,7 +95,7 @@ def promote_if_better(
     unseen = [case for case in benchmark.items if case.facts["split"] == "unseen"]
     metric = deciding_metric(config, benchmark)
 
-    def judge(incumbent: Item[Checkpoint]) -> Verdict:
+    def judge(incumbent: Item[Checkpoint]) -> Decision:
         # Not from eval_scores, which may be of a given checkpoint or an earlier run. If it is not, all this is cached.
         generations = Generations(store, config)
         scores = score_generations(

@@ -110,6 +110,9 @@ def test_cases_that_the_promoted_model_trained_on_do_not_count_under_any_name(la
     (lab.root / "benchmark" / KNOWN[1]).mkdir()
     for index in range(2):
         photo(KNOWN[1], 10 + index).save(lab.root / "benchmark" / KNOWN[1] / f"{index}.png")
+    # With these, the benchmark itself would refuse both cases.
+    for record in ("benchmark", "store/class_shards", "store/multiview_shards"):
+        shutil.rmtree(lab.root / "work" / record)
     lab.run([*TRAINING, "promoted_model"])
     verdict = lab.read("promoted_model").facts["verdict"]
     assert "for the promoted model, on 3 cases" in verdict and "trained on them: 2." in verdict
