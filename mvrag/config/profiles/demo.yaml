@@ -60,3 +60,6 @@ evaluation:
     steps: 30
     class_samples: 4
     learning_rate: 1.0e-4
+promotion:
+  # Beside cluttered photos, DINOv2 tells little about 64 px views.
+  metric: dinov2_views
