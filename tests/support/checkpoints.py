@@ -6,7 +6,7 @@ import os
 from mvrag.store import Manifest, Task
 from mvrag.store.promoted import serving
 from mvrag.store.workspace import model_source
-from mvrag.training.promotion import Verdict, promote
+from mvrag.training.promotion import Decision, promote
 
 
 def _stored(store, stage, word, base):
@@ -40,7 +40,7 @@ def train(store, word):
 
 
 def offer(store, candidate, wins=True):
-    result = promote(store.workspace, candidate, lambda _: Verdict(wins, "Judged."))
+    result = promote(store.workspace, candidate, lambda _: Decision(wins, "Judged."))
     store.workspace.write_manifest("promoted_model", result)
     return result
 

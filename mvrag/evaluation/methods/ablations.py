@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from mvrag.config import Config
-from mvrag.curation.retrieval_views import simulate_retrievals
+from mvrag.curation.retrieval_views import sample_megabytes, simulate_retrievals
 from mvrag.curation.shards import pack_objects
 from mvrag.evaluation.methods.generators import Trial
 from mvrag.evaluation.methods.names import described
 from mvrag.evaluation.methods.references import Candidates, by_variance
 from mvrag.evaluation.pictures import embed, photos_of
 from mvrag.models.encoders import DINOv2
+from mvrag.rendering.stage import render_cost
 from mvrag.store import Case, Checkpoint, Item, Manifest, Needs, Store, Survey, rejection
 from mvrag.store.records import Method
 from mvrag.training.stages import train, training_needs
@@ -23,7 +24,11 @@ Variant = tuple[dict[str, Method], list[Trial] | str]
 
 def ablation_needs(config: Config, survey: Survey) -> Needs:
     if config.evaluation.runs("training") and not config.evaluation.checkpoint:
-        yield training_needs(config, survey)[0]._replace(total=len(TRAININGS))
+        [training] = training_needs(config, survey)
+        # `no_augmentation` has views and shards of its own.
+        each_object = 2 * sample_megabytes(config) + render_cost(config.render).disk
+        disk = training.cost.disk + each_object * survey.size("aesthetic_subset").rows / len(TRAININGS)
+        yield training._replace(total=len(TRAININGS), cost=training.cost._replace(disk=disk))
 
 
 def train_ablations(store: Store, config: Config) -> Manifest[Checkpoint]:
