@@ -7,11 +7,17 @@ export MVRAG_WORKDIR := $(abspath $(WORKDIR))
 
 setup: .venv/installed
 
+# Any Python 3 installs uv, which finds or fetches the one in .python-version.
+.venv/python-version: .python-version
+	$(PYTHON) -m venv --clear .venv/bootstrap
+	.venv/bootstrap/bin/pip install --quiet "$$(grep '^uv==' requirements.txt)"
+	rm -rf $(BIN) .venv/lib
+	.venv/bootstrap/bin/uv venv --quiet --allow-existing .venv
+	cp $< $@
+
 # UV_FIND_LINKS: uv does not read pip's setting for local wheels.
-.venv/installed: requirements.txt pyproject.toml
-	$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("mvrag needs Python 3.11 to 3.13: make PYTHON=python3.12")'
-	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet "$$(grep '^uv==' requirements.txt)"; }
-	$(if $(PIP_FIND_LINKS),UV_FIND_LINKS="$(PIP_FIND_LINKS)") $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt -e .
+.venv/installed: .venv/python-version requirements.txt pyproject.toml
+	$(if $(PIP_FIND_LINKS),UV_FIND_LINKS="$(PIP_FIND_LINKS)") .venv/bootstrap/bin/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt -e .
 	touch $@
 
 instance: setup
@@ -37,4 +43,4 @@ test-long: setup
 	env -u MVRAG_WORKDIR $(BIN)/pytest -m long
 
 pins: setup
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dense --extra postgres --extra ray --group dev -o requirements.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version "$$(cat .python-version)" --no-header --no-annotate pyproject.toml --extra dense --extra postgres --extra ray --group dev -o requirements.txt

@@ -2,7 +2,6 @@
 
 import ctypes
 import sys
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +9,6 @@ from torch import Tensor, nn
 from mvrag_model import tuning
 from mvrag_model.errors import MVRAGError
 
-Network = TypeVar("Network", bound=nn.Module)
 # A larger batch of pictures leaves the cache, and is slower for each.
 CPU_BATCH_SIZE = 8
 # Below this many multiplications, oneDNN's set-up costs more than it saves.
@@ -51,7 +49,7 @@ class OneDNNLinear(nn.Linear):
         return super().forward(input)
 
 
-def tune_for_cpu(model: Network) -> Network:
+def tune_for_cpu[Network: nn.Module](model: Network) -> Network:
     """In place, inside `tuned_process`. The weights stay, and other devices, precisions and training run as before."""
     if tuning.active and sys.platform == "linux" and torch.backends.mkl.is_available():
         _keep_freed_memory()

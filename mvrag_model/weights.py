@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import diffusers
 import torch
@@ -15,7 +15,6 @@ from torch import Tensor, nn
 
 from mvrag_model.errors import MVRAGError
 
-Network = TypeVar("Network", bound=nn.Module)
 NAMES_SHOWN = 3
 MISSING, LEFT_OVER, MISSHAPEN = "lacks", "has the left-over", "has the misshapen"
 
@@ -70,7 +69,7 @@ class Weights:
             parts = [self.tensors[part].reshape(shape) for part in sources[name]]
             yield name, torch.cat(parts) if len(parts) > 1 else parts[0]
 
-    def fill(
+    def fill[Network: nn.Module](
         self, model: Network, dtype: torch.dtype, stored_as: Callable[[str], list[str]] = lambda name: [name]
     ) -> Network:
         """Give these weights to a model that was built without any."""

@@ -53,7 +53,7 @@ def _copies(
     looks = _Rows(f"{kind}_looks", None, partial(_described, describe))
     slots = map_in_chunks(store, looks, (Job(key, key, sources[key]) for key in others + wanted))
     compare = _Rows(f"{kind}_copies", wanted, partial(_matched, match, read_vectors(slots[len(others) :])))
-    rows = read_vectors(map_in_chunks(store, compare, map(Job, others, others, slots)))
+    rows = read_vectors(map_in_chunks(store, compare, map(Job, others, others, slots, strict=False)))
     return same | {key: wanted[row] for key, row in zip(others, rows.tolist(), strict=True) if row >= 0}
 
 

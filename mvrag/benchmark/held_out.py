@@ -77,7 +77,7 @@ class HeldOut:
         self.digest = digest(VERSION, self.concepts, self.contents, self.renders, self.albums)
 
     @classmethod
-    def of(cls, benchmark: Manifest[Case]) -> "HeldOut":
+    def of(cls, benchmark: Manifest[Case]) -> HeldOut:
         return cls(benchmark.items)
 
     def has(self, name: str, content: str) -> bool:

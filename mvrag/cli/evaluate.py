@@ -21,7 +21,7 @@ commands.add_typer(ratings_commands, name="ratings")
 log = logging.getLogger(__name__)
 
 
-def _print(tables: Sequence["Table"], as_json: bool) -> None:
+def _print(tables: Sequence[Table], as_json: bool) -> None:
     if as_json:
         found = {table.id: {row.name: row.cells for row in table.rows} for table in tables}
         missing = {name: reason for table in tables for reason, names in table.missing.items() for name in names}

@@ -39,7 +39,7 @@ class Given(NamedTuple):
         chosen = {name: value for name, value in flags.items() if value not in (None, [])}
         return chosen | parse_assignments(self.assignments)
 
-    def for_run(self, flags: dict[str, Any]) -> "Asked":
+    def for_run(self, flags: dict[str, Any]) -> Asked:
         """Checked, but not yet joined with what the work folder keeps."""
         from mvrag.config.loading import default_config_file
         from mvrag.runs.settings import Asked
@@ -47,7 +47,7 @@ class Given(NamedTuple):
         self.load(flags)
         return Asked(self.file or default_config_file(), self.overrides(flags))
 
-    def load(self, flags: dict[str, Any] | None = None, start: str | dict[str, Any] = "demo") -> "Config":
+    def load(self, flags: dict[str, Any] | None = None, start: str | dict[str, Any] = "demo") -> Config:
         from mvrag.config.loading import default_config_file, load_config
 
         return load_config(self.file or default_config_file(), self.overrides(flags or {}), start=start)
@@ -77,7 +77,7 @@ def command(group: Typer, name: str | None = None) -> Callable[[Callable[..., No
     return register
 
 
-def open_workspace(workdir: Path | None, *, create: bool = False) -> "Workspace":
+def open_workspace(workdir: Path | None, *, create: bool = False) -> Workspace:
     from mvrag.store import Workspace
 
     return Workspace.create(workdir) if create else Workspace(workdir)

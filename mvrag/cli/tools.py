@@ -20,7 +20,7 @@ commands = Typer()
 log = logging.getLogger(__name__)
 
 
-def open_library(photos: Path | None, workdir: Path | None, config: "Config") -> "Library":
+def open_library(photos: Path | None, workdir: Path | None, config: Config) -> Library:
     from mvrag.retrieval.library import Library
 
     gate = config.retrieval.model_dump(exclude_unset=True)

@@ -4,11 +4,10 @@ import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 # json.dumps would build an encoder for each call.
 _canonical = json.JSONEncoder(sort_keys=True).encode
-Candidate = TypeVar("Candidate", bound=tuple[Any, ...])
 
 
 def digest(*parts: Any) -> str:
@@ -40,10 +39,10 @@ def rank(seed: int, name: str) -> bytes:
     return hashlib.blake2b(f"{seed} {name}".encode(errors="surrogateescape"), digest_size=16).digest()
 
 
-def seeded_sample(candidates: Iterable[Candidate], count: int, seed: int) -> list[Candidate]:
+def seeded_sample[Row: tuple[Any, ...]](candidates: Iterable[Row], count: int, seed: int) -> list[Row]:
     """`count` candidates with distinct ids, in the order of their ids. A candidate's first value is its id."""
     # It depends on the ids alone, so that a larger sample contains every smaller one.
-    kept: dict[bytes, Candidate] = {}
+    kept: dict[bytes, Row] = {}
     bound = b"\xff" * 17
     for candidate in candidates:
         if (own := rank(seed, candidate[0])) < bound:

@@ -18,13 +18,13 @@ class Setting:
     schema: dict[str, Any]
     """JSON Schema of a value other than null."""
     nullable: bool
-    children: dict[str, "Setting"]
+    children: dict[str, Setting]
 
     @property
     def holds_paths(self) -> bool:
         return self.schema.get("items", self.schema).get("format") == "path"
 
-    def walk(self, prefix: str = "") -> Iterator[tuple[str, "Setting"]]:
+    def walk(self, prefix: str = "") -> Iterator[tuple[str, Setting]]:
         for name, child in self.children.items():
             yield prefix + name, child
             yield from child.walk(f"{prefix}{name}.")

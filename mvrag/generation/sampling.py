@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from PIL import Image
 from pydantic import BaseModel
@@ -38,9 +38,6 @@ class Generation(BaseModel):
         return self.model_copy(update=values)
 
 
-Wanted = TypeVar("Wanted", bound=Generation)
-
-
 def reference_image(root: Path, photo: Photo) -> Image.Image:
     """Shrunk to a size that is cheap to keep beside a result, and still well above what the encoders see."""
     image = open_photo(root, photo, REFERENCE_SIZE)
@@ -55,7 +52,7 @@ def load_pipeline(source: str, device: str = "auto", adapter: str | None = None)
     return pipeline
 
 
-def within_reach(pipeline: Any, generation: Wanted) -> Wanted:
+def within_reach[Wanted: Generation](pipeline: Any, generation: Wanted) -> Wanted:
     """A starting checkpoint may have no adapter, and then does what it can from the text alone."""
     return generation if pipeline.resampler is not None else generation.changed(references=[], images=[])
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from mvrag.common import Failed, MVRAGError, digest, file_digest
 from mvrag.config import Config
@@ -19,7 +19,6 @@ from mvrag.store import Facts, Store, Task
 from mvrag.store.workspace import atomic_text
 from mvrag_model import BUNDLED
 
-Loaded = TypeVar("Loaded")
 WEIGHTS, MAX_MEGABYTES = "weights.pth", 1000
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ class Availability:
     config: Config
     reasons: dict[str, str] = field(default_factory=dict)
 
-    def attempt(self, name: str, sources: Sequence[object], get: Callable[[], Loaded]) -> Loaded | None:
+    def attempt[Loaded](self, name: str, sources: Sequence[object], get: Callable[[], Loaded]) -> Loaded | None:
         """`get()`, or None with a reason under `name`. `sources` are the hub ids, addresses and paths that it reads."""
         workspace, minutes = self.store.workspace, self.config.evaluation.retry_minutes
         note = workspace.root / "unavailable" / f"{digest(name, list(map(str, sources)))}.json"

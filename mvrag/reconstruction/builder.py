@@ -101,7 +101,7 @@ class AssetBuilder:
         size = self.settings.render_size
         drawn = render(gaussians, [view.camera for view in views], size)[..., 3] > 0.5
         given = np.stack([to_array(to_image(view.picture[..., 3]).resize((size, size))) for view in views]) > 0.5
-        return float((drawn & given).sum() / max(1, (drawn | given).sum()))
+        return int((drawn & given).sum()) / max(1, int((drawn | given).sum()))
 
 
 def _solve(reconstructor: Reconstructor, views: Sequence[View]) -> tuple[Surface, Painter, Gaussians]:

@@ -35,11 +35,11 @@ class Gaussians:
     def orientations(self) -> Rotation:
         return Rotation.from_quat(self.rotations, scalar_first=True)
 
-    def visible(self) -> "Gaussians":
+    def visible(self) -> Gaussians:
         keep = self.opacities >= MIN_OPACITY
         return Gaussians(**{name: values[keep] for name, values in vars(self).items()})
 
-    def moved(self, turn: Rotation, shift: np.ndarray, scale: float = 1.0) -> "Gaussians":
+    def moved(self, turn: Rotation, shift: np.ndarray, scale: float = 1.0) -> Gaussians:
         """Turned and scaled about the origin, then shifted."""
         positions = scale * turn.apply(self.positions) + shift
         rotations = (turn * self.orientations).as_quat(scalar_first=True)

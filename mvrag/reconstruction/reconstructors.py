@@ -33,11 +33,11 @@ class Reconstructor(Part):
     def __init__(self, settings: ReconstructionSettings) -> None:
         self.settings = settings
 
-    def solve(self, views: Sequence["View"]) -> "Trimesh | Gaussians | Painter":
+    def solve(self, views: Sequence[View]) -> Trimesh | Gaussians | Painter:
         """The shape in the cameras' world, where Z is up. The views are at 0° (the front), 90°, 180° and 270°."""
         raise NotImplementedError
 
-    def resolution(self, views: Sequence["View"]) -> int:
+    def resolution(self, views: Sequence[View]) -> int:
         return min(self.settings.resolution, len(views[0].picture))
 
 
@@ -45,7 +45,7 @@ class Fit(Reconstructor):
     cost = Cost(disk=10, cpu=3)
     uses_gpu = False
 
-    def solve(self, views: Sequence["View"]) -> "Painter":
+    def solve(self, views: Sequence[View]) -> Painter:
         from mvrag.reconstruction.fit import fit_surface
         from mvrag.reconstruction.painting import Painter
 
@@ -62,7 +62,7 @@ class WithLGM(Reconstructor):
 
         return load_lgm(self.settings.lgm)
 
-    def solve(self, views: Sequence["View"]) -> "Gaussians":
+    def solve(self, views: Sequence[View]) -> Gaussians:
         from mvrag.reconstruction.lgm import predict_gaussians
 
         return predict_gaussians(self.network, views)

@@ -63,7 +63,7 @@ def gsplat_kernel() -> Callable[..., Any] | None:
     try:
         from gsplat import rasterization
         from gsplat.cuda._backend import _C
-    except (ImportError, RuntimeError, OSError):
+    except ImportError, RuntimeError, OSError:
         return None
     return rasterization if _C is not None else None
 

@@ -31,7 +31,7 @@ class Grid:
     step: float
 
     @classmethod
-    def spanning(cls, low: np.ndarray, high: np.ndarray, resolution: int) -> "Grid":
+    def spanning(cls, low: np.ndarray, high: np.ndarray, resolution: int) -> Grid:
         step = float((high - low).max() / resolution)
         counts = np.ceil((high - low) / step).astype(int) + 3
         return cls((low + high - (counts - 1) * step) / 2, tuple(counts), step)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 from mvrag.common import Failed, MVRAGError, Rejected
@@ -18,7 +18,6 @@ from mvrag.config import DownloadSettings
 from mvrag.remote.network import Breaker, sleep, wait_for
 from mvrag.store import Item
 
-Content = TypeVar("Content")
 MEGABYTE = 10**6
 LIST_MEGABYTES = 4000
 _BUSY = {408, 416, 425, 429, 500, 502, 503, 504}
@@ -80,7 +79,7 @@ class Downloader:
     def hub_file(self, dataset: str, name: str) -> str:
         return f"{self.settings.hub_url or _hub()}/datasets/{dataset}/resolve/main/{quote(name)}"
 
-    def fetch(self, url: str, target: Path, megabytes: float, read: Callable[[Path], Content]) -> Content:
+    def fetch[Content](self, url: str, target: Path, megabytes: float, read: Callable[[Path], Content]) -> Content:
         """Download to `target`, and give what `read` makes of it. A `read` that raises marks a bad transfer."""
         parts = urlsplit(url)
         # Without the query, which can hold a signature.
@@ -161,11 +160,11 @@ def _requested_wait(headers: Any) -> float | None:
         return float(seconds[1])
     try:
         return max(0.0, (parsedate_to_datetime(after) - datetime.now(UTC)).total_seconds())
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
 
 
-def _checked(path: Path, read: Callable[[Path], Content]) -> Content:
+def _checked[Content](path: Path, read: Callable[[Path], Content]) -> Content:
     try:
         return read(path)
     except Exception as error:  # Each format's parser has errors of its own.

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 from pydantic import BaseModel
@@ -19,7 +19,6 @@ from mvrag.store import Credential, Facts
 if TYPE_CHECKING:
     import openai
 
-Answer = TypeVar("Answer", bound=BaseModel)
 TIMEOUT_SECONDS = 120.0
 RETRIES = 4
 # Reasoning counts towards it. Without a limit, a small local model can write until its context is full.
@@ -55,7 +54,9 @@ class ChatModel:
         if not (self.url or llm_is_configured()):
             raise MVRAGError(f"{self.setting} needs an endpoint. Set OPENAI_API_KEY, or OPENAI_BASE_URL for your own.")
 
-    def ask(self, instructions: str, data: Any, answer: type[Answer], images: Sequence[Image.Image] = ()) -> Answer:
+    def ask[Answer: BaseModel](
+        self, instructions: str, data: Any, answer: type[Answer], images: Sequence[Image.Image] = ()
+    ) -> Answer:
         """`data` travels as JSON in a message of its own, so that users' text stays apart from the instructions."""
         return self._complete(instructions, data, images, response_format=answer).parsed
 
@@ -68,7 +69,7 @@ class ChatModel:
         return self._complete(instructions, data, images).content
 
     @cached_property
-    def _client(self) -> "openai.AsyncOpenAI":
+    def _client(self) -> openai.AsyncOpenAI:
         import openai
 
         self.check_configured()
@@ -93,13 +94,13 @@ class ChatModel:
             message = wait_for(asyncio.wait_for(request, (RETRIES + 1) * TIMEOUT_SECONDS)).choices[0].message
         except openai.APIStatusError as error:
             raise self._status_error(error) from None
-        except (openai.APIConnectionError, TimeoutError):
+        except openai.APIConnectionError, TimeoutError:
             raise self.breaker.failed("The LLM endpoint gave no answer. Check that it is up.") from None
         except openai.LengthFinishReasonError:
             raise Failed("The LLM's answer was cut off.") from None
         except openai.ContentFilterFinishReasonError:
             raise Failed("The LLM endpoint's content filter withheld the answer.") from None
-        except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError):
+        except openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError:
             # The client does not validate what a server sends with status 200.
             raise Failed(f"The LLM's answer is not in the requested form. Check {self.setting}.") from None
         self.breaker.succeeded()
@@ -109,7 +110,7 @@ class ChatModel:
             raise Failed("The LLM's answer was empty.")
         return message
 
-    def _status_error(self, error: "openai.APIStatusError") -> MVRAGError:
+    def _status_error(self, error: openai.APIStatusError) -> MVRAGError:
         if (status := error.status_code) in (401, 403):
             return MVRAGError(f"The LLM endpoint refused the key (status {status}). Check {self.key_variable}.")
         if error.status_code == 404:

@@ -2,17 +2,15 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from mvrag.common import Failed
 from mvrag.store import Task
-from mvrag.store.manifest import Record
 
-Answer = TypeVar("Answer")
 MAX_FAILURES_IN_A_ROW = 24
 _starting = threading.Lock()
 _in_flight: set[Future[Any]] = set()
@@ -27,7 +25,7 @@ def _event_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def wait_for(request: Coroutine[Any, Any, Answer]) -> Answer:
+def wait_for[Answer](request: Coroutine[Any, Any, Answer]) -> Answer:
     """Runs on the process's one event loop. A blocking client's timeout restarts at each byte, so it cannot do."""
     with _starting:
         loop = _event_loop()
@@ -44,7 +42,7 @@ def sleep(seconds: float) -> None:
     wait_for(asyncio.sleep(seconds))
 
 
-class NetworkTask(Task[Record]):
+class NetworkTask[Record: Mapping[str, Any]](Task[Record]):
     """Where a file comes from is no part of its key, so a mirror reuses what is stored."""
 
     waits_on_network = True

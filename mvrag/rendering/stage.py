@@ -2,9 +2,11 @@
 
 import math
 import random
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from mvrag.common import seed_for
 from mvrag.config import Config, RenderSettings
@@ -12,7 +14,6 @@ from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.rendering.environment import environment_folder
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.store import Cost, Facts, Item, Job, Manifest, Object, Render, Store, Task
-from mvrag.store.manifest import Record
 from mvrag.store.needs import Program
 from mvrag.views import Camera
 from mvrag_model.cameras import orthogonal_azimuths
@@ -49,7 +50,7 @@ def render_cost(settings: RenderSettings) -> Cost:
     return Cost(disk=0.02 + views * pixels * 0.6e-6, cpu=0.15 + 3 * (views / 7) * (pixels / 256**2))
 
 
-class BlenderTask(Task[Record]):
+class BlenderTask[Record: Mapping[str, Any]](Task[Record]):
     per_process = 4
     spreads_over_gpus = True
 

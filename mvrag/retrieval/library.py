@@ -27,7 +27,7 @@ class Library:
     """The photos of a plain folder, without captions or subfolders, which is taken to show one object."""
 
     @classmethod
-    def of_workdir(cls, workspace: Workspace, **options: Any) -> "Library":
+    def of_workdir(cls, workspace: Workspace, **options: Any) -> Library:
         """`options` are retrieval settings, over those that the index was built with."""
         index: Manifest[Index] = workspace.read_manifest("bm25_index")
         stored = index.facts["gate"]
@@ -40,7 +40,7 @@ class Library:
         return cls(retriever_for(settings, workspace).open(index.items[0]), [])
 
     @classmethod
-    def of_folder(cls, folder: Path, **options: Any) -> "Library":
+    def of_folder(cls, folder: Path, **options: Any) -> Library:
         cache = Store(Workspace.create(user_cache_path("mvrag") / "indexes"), ComputeSettings())
         retriever = retriever_for(RetrievalSettings.model_validate(options), cache.workspace)
         folder = folder.expanduser().resolve()

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from mvrag.config import Config
 from mvrag.store import Manifest, Needs, Size, Store, Survey, Workspace
-from mvrag.store.needs import Found
 from mvrag.store.upkeep import under_way
 
 
@@ -50,5 +49,5 @@ def survey_needs(config: Config, steps: Mapping[str, Step], survey: Survey) -> d
     return needs
 
 
-def of_kind(kind: type[Found], *groups: Iterable[Any]) -> list[Found]:
+def of_kind[Found](kind: type[Found], *groups: Iterable[Any]) -> list[Found]:
     return [need for group in groups for need in group if isinstance(need, kind)]

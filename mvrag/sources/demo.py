@@ -1,9 +1,11 @@
 """The demo world as a source of objects and photos."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from mvrag.common import MVRAGError, file_digest
 from mvrag.config import Config
@@ -12,7 +14,6 @@ from mvrag.demo.photos import take_photos
 from mvrag.rendering.stage import BlenderTask, blender_program
 from mvrag.sources.source import Source, stored_object
 from mvrag.store import Cost, Facts, Item, Job, Manifest, Needs, Object, Photo, Size, Store, Survey, Task, Work
-from mvrag.store.manifest import Record
 
 SOURCE, OBJECTS = "the demo world", "demo_objects"
 log = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ def asks_for_world(config: Config) -> bool:
     return not config.objects.folder and (config.objects.dataset or by_default) == "demo"
 
 
-class _StandIn(Source[Record]):
+class _StandIn[Record: Mapping[str, Any]](Source[Record]):
     """Where the settings name no source."""
 
     def manifest(self, store: Store, asset: str) -> Manifest[Record]:
@@ -68,7 +69,7 @@ class NoPhotos(_StandIn[Photo]):
         return []
 
 
-class _World(_StandIn[Record]):
+class _World[Record: Mapping[str, Any]](_StandIn[Record]):
     name = SOURCE
 
     def jobs(self, count: int) -> list[Job]:

@@ -54,7 +54,7 @@ def guarded(asset: str, load: Load, needs: Declare) -> tuple[Load, Declare]:
     return checked_load, checked_needs
 
 
-def _stop(source: "_SourceCheck", losses: list[str]) -> MVRAGError:
+def _stop(source: _SourceCheck, losses: list[str]) -> MVRAGError:
     """Names the other sources' losses too, so that one code confirms them all."""
     codes = [source.code]
     for other in (_SourceCheck(name, source.config, source.survey) for name in CHOSEN_BY if name != source.asset):

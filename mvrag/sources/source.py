@@ -1,17 +1,16 @@
 """The base of every source of objects or photos."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Generic
+from typing import Any
 
 from mvrag.config import Config
 from mvrag.store import Item, Manifest, Needs, Object, Store, Survey
-from mvrag.store.manifest import Record
 from mvrag.store.parts import Part
 
 
 @dataclass
-class Source(Generic[Record], Part):
+class Source[Record: Mapping[str, Any]](Part):
     config: Config
     name = ""
     """For the manifest and the report."""
@@ -27,7 +26,9 @@ class Source(Generic[Record], Part):
         return Manifest(self.load(store), {"source": self.name})
 
 
-def needs_of(chosen: Callable[[Config], Source[Record]]) -> Callable[[Config, Survey], Needs]:
+def needs_of[Record: Mapping[str, Any]](
+    chosen: Callable[[Config], Source[Record]],
+) -> Callable[[Config, Survey], Needs]:
     return lambda config, survey: chosen(config).needs(survey)
 
 

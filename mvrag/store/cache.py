@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mvrag.common import Failed, MVRAGError, Rejected, digest, file_digest
 from mvrag.common.progress import progress
-from mvrag.store.manifest import Item, Manifest, Record, State
+from mvrag.store.manifest import Item, Manifest, State
 from mvrag.store.records import Facts
 from mvrag.store.workmap import Worker, work_map
 from mvrag.store.workspace import MARKER, Workspace, atomic_text
@@ -41,7 +41,7 @@ class Job(NamedTuple):
     """What `Task.compute` receives. It may hold paths."""
 
 
-class Task(Worker, Generic[Record]):
+class Task[Record: Mapping[str, Any]](Worker):
     """A stage's work on one item: a function, or a subclass where each worker keeps a model loaded."""
 
     stage: str
@@ -107,11 +107,11 @@ def forget_ledgers(workspace: Workspace) -> None:
 @dataclass(frozen=True)
 class Store:
     workspace: Workspace
-    compute: "ComputeSettings"
+    compute: ComputeSettings
     unstored: set[str] = field(default_factory=set, init=False, compare=False)
     """The keys of its results that the next run tries again."""
 
-    def map(self, task: Task[Record], jobs: Iterable[Job]) -> list[Item[Record]]:
+    def map[Record: Mapping[str, Any]](self, task: Task[Record], jobs: Iterable[Job]) -> list[Item[Record]]:
         """One item for each job, in order. Jobs with the same content are computed once."""
         common = digest(task.version, task.settings_key())
         root = str(self.workspace.store)
@@ -143,7 +143,9 @@ class Store:
         self.unstored.update(records.keys() - stored.keys())
         return [_item(job_id, key, records[key], key in missing) for job_id, key in keyed]
 
-    def one(self, task: Task[Record], content: Any, source: Any = None, name: str = "") -> Item[Record]:
+    def one[Record: Mapping[str, Any]](
+        self, task: Task[Record], content: Any, source: Any = None, name: str = ""
+    ) -> Item[Record]:
         """The single item of a stage that nothing can do without."""
         [item] = self.map(task, [Job(name, content, source)])
         if not item.usable:
@@ -164,7 +166,7 @@ def read_record(path: str) -> Facts | None:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib doubles the time of a cached run
             return json.loads(file.read())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
 
 

@@ -6,12 +6,11 @@ import socket
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from mvrag.common import MVRAGError
 from mvrag.config import ComputeSettings
 
-Output = TypeVar("Output")
 ATTEMPTS = 3
 CONNECT_SECONDS = 5
 PLACEMENT_SECONDS = 300
@@ -63,7 +62,7 @@ def _slots(resources: dict[str, float], gpus: float) -> int:
     return int(slots)
 
 
-def map_on_ray(
+def map_on_ray[Output](
     worker: Any, call: Callable[[Any, Any], Output], inputs: Sequence[Any], settings: ComputeSettings, gpus: float
 ) -> Iterator[Output]:
     assert settings.ray_address

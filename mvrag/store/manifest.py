@@ -10,19 +10,18 @@ from functools import cached_property
 from itertools import islice
 from json.encoder import encode_basestring_ascii as _quoted
 from pathlib import Path
-from typing import Any, Generic, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from mvrag.common import Failed, MVRAGError
 from mvrag.store.records import Summary
 
-Record = TypeVar("Record", bound=Mapping[str, Any])
 State = Literal["computed", "reused", "rejected", "failed"]
 STATES: tuple[State, ...] = ("computed", "reused", "rejected", "failed")
 
 
 # Never changed in place, but a frozen one takes four times as long to make, and a large run makes millions.
 @dataclass(slots=True)
-class Item(Generic[Record]):
+class Item[Record: Mapping[str, Any]]:
     id: str
     key: str
     """Identifies the content, in the keys of later stages. Empty where there is none."""
@@ -37,7 +36,7 @@ class Item(Generic[Record]):
     def rejected(self, reason: str) -> Self:
         return replace(self, state="rejected", reason=reason)
 
-    def with_facts(self, facts: Record) -> "Item[Record]":
+    def with_facts(self, facts: Record) -> Item[Record]:
         merged: Any = {**self.facts, **facts}
         return Item(self.id, self.key, self.state, merged, self.reason)
 
@@ -48,7 +47,7 @@ def rejection(name: str, reason: str) -> Item[Any]:
 
 
 @dataclass(frozen=True)
-class Manifest(Generic[Record]):
+class Manifest[Record: Mapping[str, Any]]:
     rows: list[Item[Record]]
     facts: Summary = field(default_factory=Summary)
 
@@ -109,7 +108,7 @@ class Manifest(Generic[Record]):
         return text.getvalue()
 
 
-class StoredManifest(Manifest[Record]):
+class StoredManifest[Record: Mapping[str, Any]](Manifest[Record]):
     """Parses its rows only when they are asked for. Most readers of a large one want a few, or their number."""
 
     _text: bytes
@@ -119,7 +118,7 @@ class StoredManifest(Manifest[Record]):
         vars(self).update(_text=text, _counts=counts, facts=facts)
 
     @classmethod
-    def read(cls, path: Path) -> "StoredManifest[Any]":
+    def read(cls, path: Path) -> StoredManifest[Any]:
         with path.open("rb") as file:
             header = json.loads(file.readline())
             return cls(file.read(), header["counts"], header["facts"])

@@ -2,11 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from mvrag.store.workspace import Workspace
-
-Found = TypeVar("Found")
 
 
 class Cost(NamedTuple):
@@ -20,7 +18,7 @@ class Cost(NamedTuple):
     """On one GPU, or for a toy-sized model on the CPU."""
     requests: float = 0
 
-    def times(self, count: float) -> "Cost":
+    def times(self, count: float) -> Cost:
         return Cost(*(part * count for part in self))
 
 
@@ -91,7 +89,7 @@ class Survey:
             self.sizes[asset] = Size(counts.get("computed", 0) + counts.get("reused", 0))
         return self.sizes[asset]
 
-    def once(self, find: Callable[..., Found], *arguments: Any) -> Found:
+    def once[Found](self, find: Callable[..., Found], *arguments: Any) -> Found:
         """Two assets may list one folder."""
         if (find, arguments) not in self._found:
             self._found[find, arguments] = find(*arguments)

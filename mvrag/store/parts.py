@@ -11,7 +11,6 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Generic, TypeVar
 
 import mvrag_model
 from mvrag.common import MVRAGError, digest, file_digest
@@ -35,9 +34,6 @@ class Part:
         return digest(_code_digest(type(self).__mro__), revisions)
 
 
-Kind = TypeVar("Kind", bound=Part)
-
-
 @cache
 def _code_digest(kinds: tuple[type, ...]) -> str:
     theirs = [base for base in kinds if base.__module__.partition(".")[0] not in ("mvrag", "builtins")]
@@ -47,7 +43,7 @@ def _code_digest(kinds: tuple[type, ...]) -> str:
 
 
 @dataclass(frozen=True)
-class Parts(Generic[Kind]):
+class Parts[Kind: Part]:
     setting: str
     table: Mapping[str, type[Kind] | str]
     """A class that is slow to import is given as module:Class."""

@@ -28,7 +28,7 @@ class History:
     """Only a person promotes these again, or the next scheduled run would undo the rollback."""
 
     @classmethod
-    def read(cls, workspace: Workspace) -> "History":
+    def read(cls, workspace: Workspace) -> History:
         path = workspace.root / PROMOTIONS
         return cls(**json.loads(path.read_bytes())) if path.exists() else cls()
 

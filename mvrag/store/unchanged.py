@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -13,12 +13,12 @@ from mvrag.common import digest
 from mvrag.config import Config
 from mvrag.store import cache as items
 from mvrag.store.cache import Store
-from mvrag.store.manifest import Manifest, Record, StoredManifest, as_reused, content_of
+from mvrag.store.manifest import Manifest, StoredManifest, as_reused, content_of
 from mvrag.store.records import Facts
 from mvrag.store.workspace import Workspace, atomic_text
 
 
-class _Reused(StoredManifest[Record]):
+class _Reused[Record: Mapping[str, Any]](StoredManifest[Record]):
     """An asset's last manifest as its next one."""
 
     _digest: str
@@ -36,7 +36,7 @@ class _Reused(StoredManifest[Record]):
         return sorted(keys)
 
 
-def unless_unchanged(
+def unless_unchanged[Record: Mapping[str, Any]](
     asset: str, build: Callable[..., Manifest[Record]], outside: Callable[[Config], Any] = lambda config: ()
 ) -> Callable[[Store, Config], Manifest[Record]]:
     """For a stage that depends only on the settings, the manifests that it may read, its stored items and `outside`.

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from logging.handlers import QueueHandler
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
-Output = TypeVar("Output")
-Logged = tuple[Output, list[tuple[str, int, str]]]
+type Logged[Output] = tuple[Output, list[tuple[str, int, str]]]
 
 
-def with_warnings(call: Callable[[Any, Any], Output], worker: Any, one: Any) -> Logged[Output]:
+def with_warnings[Output](call: Callable[[Any, Any], Output], worker: Any, one: Any) -> Logged[Output]:
     queue: SimpleQueue[logging.LogRecord] = SimpleQueue()
     logger, handler = logging.getLogger("mvrag"), QueueHandler(queue)
     logger.addHandler(handler)
@@ -23,7 +22,7 @@ def with_warnings(call: Callable[[Any, Any], Output], worker: Any, one: Any) -> 
     return output, [(record.name, record.levelno, record.getMessage()) for record in records]
 
 
-def logged_here(results: Iterator[Logged[Output]]) -> Iterator[Output]:
+def logged_here[Output](results: Iterator[Logged[Output]]) -> Iterator[Output]:
     with closing(results):  # type: ignore[type-var]
         for output, warnings in results:
             for name, level, message in warnings:

@@ -13,7 +13,7 @@ from contextlib import closing
 from functools import cached_property, partial
 from itertools import islice
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from mvrag.common import MVRAGError
 from mvrag.store.worker_logs import logged_here, with_warnings
@@ -21,8 +21,6 @@ from mvrag_model.tuning import tuned_process
 
 if TYPE_CHECKING:
     from mvrag.config import ComputeSettings
-
-Output = TypeVar("Output")
 
 
 class Worker:
@@ -51,9 +49,9 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def work_map(
-    worker: Worker, call: Callable[[Any, Any], Output], inputs: Sequence[Any], settings: "ComputeSettings"
-) -> Generator[Output, None, None]:
+def work_map[Output](
+    worker: Worker, call: Callable[[Any, Any], Output], inputs: Sequence[Any], settings: ComputeSettings
+) -> Generator[Output]:
     """`call(worker, input)` for each input, in order of completion."""
     cores = core_count()
     processes = min(settings.workers or cores, math.ceil(len(inputs) / (worker.per_process or math.inf)))
@@ -78,7 +76,7 @@ def work_map(
             yield from logged_here(_map_on_processes(worker, partial(with_warnings, call), inputs, processes))
 
 
-def _map_on_processes(
+def _map_on_processes[Output](
     worker: Worker, call: Callable[[Any, Any], Output], inputs: Sequence[Any], processes: int
 ) -> Iterator[Output]:
     # Spawned, because a fork hangs once Java has started.
@@ -94,7 +92,7 @@ def _map_on_processes(
         pool.shutdown()
 
 
-def _completed(
+def _completed[Output](
     pool: Executor, call: Callable[[Any], Output], inputs: Sequence[Any], in_flight: int
 ) -> Iterator[Output]:
     """Submits a few at a time, so that memory stays flat and an error stops the work soon."""
@@ -121,6 +119,6 @@ def _exit_when_closed(lifeline: Connection) -> None:
     os._exit(1)
 
 
-def _call_adopted(call: Callable[[Any, Any], Output], one: Any) -> Output:
+def _call_adopted[Output](call: Callable[[Any, Any], Output], one: Any) -> Output:
     with tuned_process():
         return call(_adopted, one)

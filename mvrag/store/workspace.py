@@ -53,7 +53,7 @@ class Workspace:
             raise MVRAGError(f"{root} has format {stored}, and this release reads {FORMAT}. Upgrade mvrag.")
 
     @classmethod
-    def create(cls, root: Path | None = None) -> "Workspace":
+    def create(cls, root: Path | None = None) -> Workspace:
         root = root or default_workdir()
         marker = root.expanduser() / MARKER
         try:

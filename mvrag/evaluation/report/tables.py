@@ -60,7 +60,7 @@ class Table:
     """Reason → the metrics that were not computed for it."""
     heading: str = "Method"
 
-    def parts(self) -> list["Table"]:
+    def parts(self) -> list[Table]:
         """A table too wide for a page has its re-rendered columns apart."""
         later = {name: column for name, column in self.columns.items() if name.endswith(RERENDERED)}
         if not later or len(self.columns) <= WIDEST:

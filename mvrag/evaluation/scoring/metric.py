@@ -74,5 +74,5 @@ class Column(NamedTuple):
     higher_is_better: bool = True
 
     @classmethod
-    def of(cls, metric: type[Metric], model: str | None) -> "Column":
+    def of(cls, metric: type[Metric], model: str | None) -> Column:
         return cls(metric.label or metric.__name__, metric.meaning, model, metric.digits, metric.higher_is_better)

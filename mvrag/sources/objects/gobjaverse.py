@@ -124,7 +124,7 @@ class GObjaverse(Objaverse):
     def needs(self, survey: Survey) -> Needs:
         return Size(self.config.objects.count), self.list_work()
 
-    def listings(self, lists: "Lists") -> list[Listing]:
+    def listings(self, lists: Lists) -> list[Listing]:
         settings = self.config.objects
         offered = lists.licensed(lists.gobjaverse(), settings.licences)
         if settings.gobjaverse_folder:
@@ -134,7 +134,7 @@ class GObjaverse(Objaverse):
         self.ids = {uid: name for name, _, uid in places}
         return sketchfab_listings(lists, places)
 
-    def fetch(self, lists: "Lists", wanted: list[Listing]) -> list[Item[Object]]:
+    def fetch(self, lists: Lists, wanted: list[Listing]) -> list[Item[Object]]:
         uids = (one.id for one in wanted)
         return [Item(uid, digest("gobjaverse", uid), "reused", {"gobjaverse": self.ids[uid]}) for uid in uids]
 

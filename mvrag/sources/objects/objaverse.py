@@ -81,11 +81,11 @@ class Objaverse(Source[Object]):
         known = not (settings.licences or settings.xl_list)
         return Size(settings.count), self.list_work(), Work(FILES, settings.count, self.cost, "object", 1, known)
 
-    def listings(self, lists: "Lists") -> list[Listing]:
+    def listings(self, lists: Lists) -> list[Listing]:
         offered = lists.licensed(lists.objaverse(), self.config.objects.licences)
         return sketchfab_listings(lists, seeded_sample(offered, self.config.objects.count, self.config.seed))
 
-    def fetch(self, lists: "Lists", wanted: list[Listing]) -> list[Item[Object]]:
+    def fetch(self, lists: Lists, wanted: list[Listing]) -> list[Item[Object]]:
         task = NetworkTask(FILES, partial(_download, lists.downloader, self.config.render.max_file_megabytes))
         rows = lists.store.map(task, (Job(one.id, one.id, one.remote) for one in wanted))
         return [row.with_facts(stored_object(row.key, row.facts["file"])) if row.usable else row for row in rows]
@@ -112,7 +112,7 @@ class Objaverse(Source[Object]):
 class ObjaverseXL(Objaverse):
     name = "objaverse_xl"
 
-    def listings(self, lists: "Lists") -> list[Listing]:
+    def listings(self, lists: Lists) -> list[Listing]:
         from mvrag.sources.objects.objaverse_lists import rows, xl_rows
 
         settings = self.config.objects
@@ -123,7 +123,7 @@ class ObjaverseXL(Objaverse):
         return [on_hub.get(row[0]) or _outside_listing(lists.downloader, *row) for row in sample]
 
 
-def sketchfab_listings(lists: "Lists", places: list[tuple[Any, ...]]) -> list[Listing]:
+def sketchfab_listings(lists: Lists, places: list[tuple[Any, ...]]) -> list[Listing]:
     records = lists.records(places)
     problems = {uid: "It is age-restricted." for uid, record in records.items() if record.age_restricted}
     return [

@@ -138,6 +138,6 @@ def _holds_imagenet(path: Path) -> bool:
             record = side_record(path, member) if member.name.endswith(".json") else {}
             if synset_of(_wnid_in(path, member.name, record) or ""):
                 return True
-    except (Rejected, OSError):
+    except Rejected, OSError:
         pass  # It is reported when it is indexed.
     return False

@@ -29,7 +29,7 @@ def side_record(path: Path, member: Member | None) -> Facts:
     """A sample's .json, or nothing if it has none that can be read."""
     try:
         record = json.loads(read_span(path, member.span)) if member else {}
-    except (ValueError, RecursionError, Rejected):
+    except ValueError, RecursionError, Rejected:
         return {}
     return record if isinstance(record, dict) else {}
 
