@@ -1,34 +1,21 @@
 """BM25 over captions, and the gate that keeps irrelevant photos away from the model (section 3.5)."""
 
-import json
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
 from functools import cached_property, partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mvrag.common import MVRAGError, fold
-from mvrag.retrieval.lucene import FIELD, at_least, filtered, java_class, java_error, stored_count, term, term_query
+from mvrag.common import MVRAGError
+from mvrag.retrieval.analysis import analyzer, searchable
+from mvrag.retrieval.indexing import CaptionIndex, write_index
+from mvrag.retrieval.lucene import FIELD, at_least, filtered, java_class, term, term_query
 from mvrag.retrieval.retriever import Hit, Retriever
 from mvrag.store import Cost, Photo
-from mvrag.store.workmap import core_count
 
 MAX_PROMPT_LENGTH = 1000
 # Lucene allows a query 1,024 terms, and ours names each word up to three times.
 MAX_PROMPT_WORDS = 300
-_BATCH = 10_000
-_FIRST_PAGE = 5
-# Anserini refuses a text that has only these.
-_BLANK = "".join(map(chr, range(33)))
-# Words about the medium, which say nothing of the object.
-_MEDIUM = re.compile(r"\b((photo(graph)?|picture|image|render(ing)?)s? of|3d (asset|model|render(ing)?)s?)\b")
-
-
-def _searchable(text: str) -> str:
-    return _MEDIUM.sub(" ", fold(text).replace("_", " "))
 
 
 class BM25(Retriever):
@@ -40,37 +27,23 @@ class BM25(Retriever):
         return None
 
     def build(self, photos: Iterable[Photo], out: Path) -> None:
-        options = ["-input", "", "-collection", "JsonCollection", "-index", str(out), "-storeRaw"]
-        indexer = java_class("io.anserini.index.SimpleIndexer")([*options, "-threads", str(core_count())])
-        # Lucene breaks ties by id, so padded row numbers make the order repeatable.
-        documents = (
-            json.dumps({"id": f"{row:010}", FIELD: text, "photo": json.dumps(photo)})
-            for row, photo in enumerate(photos)
-            if (text := _searchable(photo["caption"])).strip(_BLANK)
-        )
-        given = 0
-        # Anserini only logs some failed writes, so the count decides.
-        with suppress(java_error()), closing(indexer):
-            while batch := list(islice(documents, _BATCH)):
-                given += len(batch)
-                indexer.addRawDocuments(batch)
-        if stored_count(out) != given:
-            raise MVRAGError(
-                f"The index in {out} could not be written whole. Free disk space or memory, and run again."
-            )
+        write_index(photos, out)
+
+    @cached_property
+    def _captions(self) -> CaptionIndex:
+        return CaptionIndex(self.folder)
 
     @cached_property
     def _searcher(self) -> Any:
-        return java_class("io.anserini.search.SimpleSearcher")(str(self.folder))
-
-    @cached_property
-    def _reader(self) -> Any:
-        return java_class("io.anserini.index.IndexReaderUtils").getReader(str(self.folder))
+        searcher = java_class("org.apache.lucene.search.IndexSearcher")(self._captions.reader)
+        # Anserini's k1 and b.
+        searcher.setSimilarity(java_class("org.apache.lucene.search.similarities.BM25Similarity")(0.9, 0.4))
+        return searcher
 
     @cached_property
     def _query_of(self) -> Callable[[str], Any]:
         generator = java_class("io.anserini.search.query.BagOfWordsQueryGenerator")()
-        return partial(generator.buildQuery, FIELD, self._searcher.get_analyzer())
+        return partial(generator.buildQuery, FIELD, analyzer())
 
     def shortfall(self, closest: Hit) -> str:
         gate = self.settings
@@ -96,7 +69,7 @@ class BM25(Retriever):
         """The query, and each term's share of the prompt by rarity."""
         if len(prompt) > MAX_PROMPT_LENGTH:
             raise MVRAGError(f"The prompt has {len(prompt)} characters. Shorten it to {MAX_PROMPT_LENGTH}.")
-        text = _searchable(prompt)
+        text = searchable(prompt)
         weights = {word: self._rarity(word) for word in sorted(self._terms(text))}
         if len(weights) > MAX_PROMPT_WORDS:
             raise MVRAGError(f"The prompt has {len(weights)} different words. Shorten it to {MAX_PROMPT_WORDS}.")
@@ -106,25 +79,18 @@ class BM25(Retriever):
 
     def _judged(self, query: Any, shares: dict[str, float], depth: int) -> Iterator[Hit]:
         gate = self.settings
-        for found in self._best(query, depth):
-            document = json.loads(self._searcher.doc_raw(found.lucene_docid))
-            terms = self._terms(document[FIELD])
+        for found in self._searcher.search(query, depth).scoreDocs:
+            photo = self._captions.photo(found.doc)
+            terms = self._terms(searchable(photo["caption"]))
             coverage = round(sum(share for word, share in shares.items() if word in terms), 4)
             # "Cadillac 341" answers "Cadillac 341 automobile car", although it lacks half of the words.
             whole_name = len(terms) > 1 and terms <= shares.keys()
             passes = (coverage >= gate.min_coverage or whole_name) and found.score >= gate.min_score
-            yield Hit(json.loads(document["photo"]), round(found.score, 4), passes, coverage)
-
-    def _best(self, query: Any, depth: int) -> Iterator[Any]:
-        # Anserini loads every hit's document, and most callers stop after a few.
-        first = self._searcher.search(query, min(depth, _FIRST_PAGE))
-        yield from first
-        if len(first) == _FIRST_PAGE < depth:
-            yield from self._searcher.search(query, depth)[_FIRST_PAGE:]
+            yield Hit(photo, round(found.score, 4), passes, coverage)
 
     def _terms(self, text: str) -> set[str]:
         return set(java_class("io.anserini.analysis.AnalyzerUtils").analyze(text).toArray())
 
     def _rarity(self, word: str) -> float:
-        holders = self._reader.docFreq(term(word))
-        return math.log(1 + (self._reader.numDocs() - holders + 0.5) / (holders + 0.5))
+        holders = self._captions.reader.docFreq(term(word))
+        return math.log(1 + (self._captions.reader.numDocs() - holders + 0.5) / (holders + 0.5))

@@ -28,6 +28,8 @@ class Hit(NamedTuple):
     passes: bool = True
     """The gate's verdict. An irrelevant photo does more harm than none."""
     coverage: float = 1.0
+    near: str = ""
+    """Why the caption is only near the prompt, as in "lacks 'Pro'". Empty if it names the very thing."""
 
 
 class Retriever(Part):

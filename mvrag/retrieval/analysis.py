@@ -1,0 +1,22 @@
+"""From a caption or a prompt to the terms of the index."""
+
+import re
+from functools import cache
+from typing import Any
+
+from mvrag.common import fold
+from mvrag.retrieval.lucene import java_class
+
+# Words about the medium, which say nothing of the object.
+_MEDIUM = re.compile(r"\b((photo(graph)?|picture|image|render(ing)?)s? of|3d (asset|model|render(ing)?)s?)\b")
+
+
+def searchable(text: str) -> str:
+    """What the analyzer is given."""
+    return _MEDIUM.sub(" ", fold(text).replace("_", " "))
+
+
+@cache
+def analyzer() -> Any:
+    """Anserini's default, as in the paper. Stored indexes hold its terms, so other spellings are left to the query."""
+    return java_class("io.anserini.analysis.DefaultEnglishAnalyzer").newDefaultInstance()
