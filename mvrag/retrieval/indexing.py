@@ -37,11 +37,17 @@ def write_index(photos: Iterable[Photo], out: Path) -> None:
 
 
 class CaptionIndex:
-    """An open index. Documents of equal score rank in the reader's order."""
+    """An open index. Search it in its `order`, since document numbers depend on how it grew."""
 
     def __init__(self, folder: Path) -> None:
         self.reader: Any = java_class("io.anserini.index.IndexReaderUtils").getReader(str(folder))
         self._stored = self.reader.storedFields()
+        field = java_class("org.apache.lucene.search.SortField")
+        by_id = field("id", java_class("org.apache.lucene.search.SortField$Type").STRING_VAL)
+        self.order: Any = java_class("org.apache.lucene.search.Sort")(field.FIELD_SCORE, by_id)
+
+    def caption(self, document: int) -> str:
+        return self.photo(document)["caption"]
 
     def photo(self, document: int) -> Photo:
         return json.loads(json.loads(self._stored.document(document).get("raw"))["photo"])
