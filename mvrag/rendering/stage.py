@@ -13,7 +13,7 @@ from mvrag.config import Config, RenderSettings
 from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.rendering.environment import environment_folder
 from mvrag.rendering.worker import BlenderWorker
-from mvrag.store import Cost, Facts, Item, Job, Manifest, Object, Render, Store, Task
+from mvrag.store import Cost, Facts, Item, Job, Manifest, Object, Render, Store, Supply, Task
 from mvrag.store.needs import Program
 from mvrag.views import Camera
 from mvrag_model.cameras import orthogonal_azimuths
@@ -75,10 +75,12 @@ class RenderTask(BlenderTask[Render]):
         return {"views": len(cameras), "device": self.blender.device}
 
 
-def render_objects(store: Store, config: Config, objects: list[Item[Object]]) -> Manifest[Render]:
+def render_objects(
+    store: Store, config: Config, objects: list[Item[Object]], supply: Supply | None = None
+) -> Manifest[Render]:
     seeds = [seed_for(config.seed, "render", item.id) for item in objects]
     jobs = (Job(item.id, [item.key, own], (item.facts, own)) for item, own in zip(objects, seeds, strict=True))
-    return renders_of(objects, store.map(RenderTask(config.render, store.workspace.root), jobs))
+    return renders_of(objects, store.map(RenderTask(config.render, store.workspace.root), jobs, supply))
 
 
 def renders_of(objects: list[Item[Object]], rendered: list[Item[Render]]) -> Manifest[Render]:

@@ -1,6 +1,6 @@
 """The work folder, the cache of each stage's items in it, and what stages declare."""
 
-from mvrag.store.cache import Job, Store, Task
+from mvrag.store.cache import Job, Store, Supply, Task
 from mvrag.store.manifest import Item, Manifest, rejection
 from mvrag.store.needs import Choice, Cost, Credential, Model, Needs, Size, Survey, Work
 from mvrag.store.records import Case, Checkpoint, Facts, Object, Photo, Render, Result, Summary

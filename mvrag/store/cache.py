@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -72,6 +72,20 @@ class Task[Record: Mapping[str, Any]](Worker):
         return self.function(source, out)
 
 
+class Supply(Worker):
+    """Fetches the sources of missing items a few ahead of the work on them, so that they need not all be on disk."""
+
+    waits_on_network = True
+
+    def bring(self, source: Any) -> Any:
+        """What `Task.compute` then receives. `Rejected` or `Failed` is the item's own result."""
+        raise NotImplementedError
+
+    def release(self, source: Any, record: Facts) -> None:
+        """Called once the item's result is stored, or known not to be."""
+        raise NotImplementedError
+
+
 class Ledger:
     """A large stage's records in one file. Opening each item's own record takes minutes on a cold or remote disk.
 
@@ -111,7 +125,9 @@ class Store:
     unstored: set[str] = field(default_factory=set, init=False, compare=False)
     """The keys of its results that the next run tries again."""
 
-    def map[Record: Mapping[str, Any]](self, task: Task[Record], jobs: Iterable[Job]) -> list[Item[Record]]:
+    def map[Record: Mapping[str, Any]](
+        self, task: Task[Record], jobs: Iterable[Job], supply: Supply | None = None
+    ) -> list[Item[Record]]:
         """One item for each job, in order. Jobs with the same content are computed once."""
         common = digest(task.version, task.settings_key())
         root = str(self.workspace.store)
@@ -132,9 +148,16 @@ class Store:
             raise NotStored(task.stage, len(missing))
         if missing:
             inputs = [(root, key, source) for key, source in missing.items()]
-            with progress(task.stage) as report, closing(work_map(task, _compute, inputs, self.compute)) as results:
+
+            def feed(wanted: Sequence[Any]) -> Generator[Any]:
+                yield from work_map(supply, _bring, wanted, self.compute) if supply else wanted
+
+            results = work_map(task, _compute, inputs, self.compute, feed)
+            with progress(task.stage) as report, closing(results):
                 for done, (key, record) in enumerate(results, 1):
                     records[key] = record
+                    if supply:
+                        supply.release(missing[key], record)
                     report(done, len(inputs))
         stored = {key: record for key, record in records.items() if record.get("stored", True)}
         if not (stored.keys() <= listed.keys() or self.workspace.read_only):
@@ -176,6 +199,17 @@ def _item(job_id: str, key: str, record: Facts, fresh: bool) -> Item:
     return Item(job_id, key, state, record.get("facts", {}), record.get("reason", ""))
 
 
+def _bring(supply: Supply, work: tuple[str, str, Any]) -> tuple[str, str, Any]:
+    root, key, source = work
+    try:
+        return root, key, supply.bring(source)
+    except Failed as error:
+        # A subclass with arguments of its own cannot travel to another process.
+        return root, key, Failed(str(error))
+    except Rejected as error:
+        return root, key, error
+
+
 def _compute(task: Task, work: tuple[str, str, Any]) -> tuple[str, Facts]:
     root, key, source = work
     final = Path(root, key)
@@ -186,6 +220,8 @@ def _compute(task: Task, work: tuple[str, str, Any]) -> tuple[str, Facts]:
     out.mkdir(parents=True, exist_ok=True)
     try:
         try:
+            if isinstance(source, Failed | Rejected):
+                raise source
             record: Facts = {"facts": task.compute(source, out)}
         except Failed as error:
             return key, {"state": "failed", "reason": str(error), "stored": False}
@@ -206,6 +242,9 @@ def _compute(task: Task, work: tuple[str, str, Any]) -> tuple[str, Facts]:
     finally:
         if not task.resumes:
             shutil.rmtree(out, ignore_errors=True)
+        # An attempt that wrote nothing leaves nothing to carry on from.
+        with suppress(OSError):
+            out.rmdir()
 
 
 def checksums(folder: Path) -> dict[str, str]:

@@ -4,7 +4,7 @@ import logging
 import math
 import socket
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -63,12 +63,18 @@ def _slots(resources: dict[str, float], gpus: float) -> int:
 
 
 def map_on_ray[Output](
-    worker: Any, call: Callable[[Any, Any], Output], inputs: Sequence[Any], settings: ComputeSettings, gpus: float
+    worker: Any,
+    call: Callable[[Any, Any], Output],
+    inputs: Iterator[Any],
+    count: int,
+    settings: ComputeSettings,
+    gpus: float,
 ) -> Iterator[Output]:
     assert settings.ray_address
     with _connected(settings.ray_address) as ray:
         host_class = ray.remote(num_cpus=1, num_gpus=gpus)(_Host)
-        waiting = deque(range(len(inputs)))
+        waiting = deque(range(count))
+        taken: dict[int, Any] = {}
         deaths: Counter[int | None] = Counter()
         # A host is given an input only once it is running, so one that finds no node holds nothing up.
         pending: dict[Any, tuple[Any, int | None]] = {}
@@ -78,13 +84,15 @@ def map_on_ray[Output](
             host = host_class.remote(worker, call)
             pending[host.ready.remote()] = host, None
 
-        hosts = min(_slots(ray.cluster_resources(), gpus), settings.workers or len(inputs), len(inputs))
+        hosts = min(_slots(ray.cluster_resources(), gpus), settings.workers or count, count)
         for _ in range(hosts):
             add_host()
         while True:
             while idle and waiting:
                 host, position = idle.pop(), waiting.popleft()
-                pending[host.run.remote(inputs[position])] = host, position
+                if position not in taken:
+                    taken[position] = next(inputs)
+                pending[host.run.remote(taken[position])] = host, position
             busy = any(index is not None for _, index in pending.values())
             if not busy and not waiting:
                 return

@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
@@ -50,17 +50,22 @@ def core_count() -> int:
 
 
 def work_map[Output](
-    worker: Worker, call: Callable[[Any, Any], Output], inputs: Sequence[Any], settings: ComputeSettings
+    worker: Worker,
+    call: Callable[[Any, Any], Output],
+    wanted: Sequence[Any],
+    settings: ComputeSettings,
+    feed: Callable[[Sequence[Any]], Generator[Any]] = lambda wanted: (one for one in wanted),
 ) -> Generator[Output]:
-    """`call(worker, input)` for each input, in order of completion."""
+    """`call(worker, input)` for each input, in order of completion. `feed` is asked for one as a worker gets free."""
     cores = core_count()
-    processes = min(settings.workers or cores, math.ceil(len(inputs) / (worker.per_process or math.inf)))
+    processes = min(settings.workers or cores, math.ceil(len(wanted) / (worker.per_process or math.inf)))
     gpus = settings.gpus_per_worker if worker.spreads_over_gpus else 0
-    with closing(worker):
+    with closing(worker), closing(feed(wanted)) as inputs:
         if settings.ray_address and (worker.per_process or gpus):
             from mvrag.store.cluster import map_on_ray
 
-            yield from logged_here(map_on_ray(worker, partial(with_warnings, call), inputs, settings, gpus))
+            logged = partial(with_warnings, call)
+            yield from logged_here(map_on_ray(worker, logged, inputs, len(wanted), settings, gpus))
         elif worker.waits_on_network:
             pool = ThreadPoolExecutor(settings.connections)
             try:
@@ -77,7 +82,7 @@ def work_map[Output](
 
 
 def _map_on_processes[Output](
-    worker: Worker, call: Callable[[Any, Any], Output], inputs: Sequence[Any], processes: int
+    worker: Worker, call: Callable[[Any, Any], Output], inputs: Iterable[Any], processes: int
 ) -> Iterator[Output]:
     # Spawned, because a fork hangs once Java has started.
     context = multiprocessing.get_context("spawn")
@@ -93,7 +98,7 @@ def _map_on_processes[Output](
 
 
 def _completed[Output](
-    pool: Executor, call: Callable[[Any], Output], inputs: Sequence[Any], in_flight: int
+    pool: Executor, call: Callable[[Any], Output], inputs: Iterable[Any], in_flight: int
 ) -> Iterator[Output]:
     """Submits a few at a time, so that memory stays flat and an error stops the work soon."""
     waiting = iter(inputs)
