@@ -8,9 +8,10 @@ import blenderproc as bproc
 import bpy
 import numpy as np
 import scene
-from importers import Unusable, check_textures, import_model
+from importers import import_model
 from mathutils import Matrix
 from PIL import Image
+from unusable import Unusable
 
 # Beyond the object's outline, for rounding.
 MARGIN_PIXELS = 2
@@ -72,12 +73,10 @@ def aim(view: dict[str, Any], points: np.ndarray, size: int) -> None:
 
 
 def render(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
-    root = Path(request["root"])
     # Cycles knows the textures that it keeps by their address, and would put them on the next object.
     bpy.context.scene.render.use_persistent_data = False
     bproc.clean_up(clean_up_camera=True)
-    import_model(Path(request["path"]), root)
-    check_textures(root, request["max_texture_pixels"])
+    notes = import_model(request, scratch)
     scene.freeze(request["max_faces"])
     centre, scale, points = scene.normalise(request["radius"])
     scene.light()
@@ -95,4 +94,4 @@ def render(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     for view, picture in zip(request["views"], pictures, strict=True):
         picture[picture[..., 3] == 0] = 0
         Image.fromarray(picture).save(view["file"], compress_level=3)
-    return {"centre": centre.tolist(), "scale": scale}
+    return {"centre": centre.tolist(), "scale": scale, "notes": notes}

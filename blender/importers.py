@@ -2,25 +2,39 @@
 
 import io
 import os
+import shutil
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
+from typing import Any
 
 import bpy
+from colours import show_vertex_colours
+from gltf_files import GltfDocument, decompress
 from PIL import Image, UnidentifiedImageError
+from unusable import Unusable, check_pixels
 
 
-class Unusable(Exception):
-    """The file is at fault. The message continues a sentence that starts with its name."""
+def import_model(request: dict[str, Any], scratch: Path) -> list[str]:
+    """Returns what the user should know about how it was read. Each note continues the file's name."""
+    shutil.rmtree(folder := scratch / "model", ignore_errors=True)
+    folder.mkdir()
+    read(request, folder)
+    check_textures(Path(request["root"]), request["max_texture_pixels"])
+    for mesh in bpy.data.meshes:
+        show_vertex_colours(mesh)
+    return []
 
-    def __init__(self, reason: str, over_limit: bool = False) -> None:
-        super().__init__(reason)
-        self.over_limit = over_limit
 
-
-def import_model(path: Path, root: Path) -> None:
-    name = str(path)
+def read(request: dict[str, Any], folder: Path) -> None:
+    name, path, root = request["path"], Path(request["path"]), Path(request["root"])
     try:
         match path.suffix.lower():
             case ".glb" | ".gltf":
+                gltf = GltfDocument(path, request["files"])
+                decompress(gltf, request["max_texture_pixels"])
+                name = str(gltf.write(folder))
                 bpy.ops.import_scene.gltf(filepath=name, disable_bone_shape=True, import_pack_images=False)
             case ".obj":
                 bpy.ops.wm.obj_import(filepath=name)
@@ -31,16 +45,26 @@ def import_model(path: Path, root: Path) -> None:
             case ".ply":
                 bpy.ops.wm.ply_import(filepath=name, forward_axis="NEGATIVE_Z", up_axis="Y")
             case ".dae":
-                bpy.ops.wm.collada_import(filepath=name)
+                import_with_assimp(path)
             case _:
                 check_usd_references(path, root)
                 bpy.ops.wm.usd_import(
                     filepath=name, import_lights=False, import_volumes=False, create_world_material=False
                 )
-    except RuntimeError as error:
+    except (RuntimeError, ValueError) as error:
         causes = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
         cause = causes[-1].removeprefix("Error: ").strip(" .")[:200]
         raise Unusable(f"cannot be read ({cause}). Export or download it again.") from error
+
+
+def import_with_assimp(path: Path) -> None:
+    program = Path(sys.executable).with_name("assimp")
+    with tempfile.TemporaryDirectory() as folder:
+        converted = Path(folder, "model.glb")
+        result = subprocess.run([program, "export", path, converted, "-tri", "-embtex"], capture_output=True)
+        if result.returncode:
+            raise Unusable("cannot be read. Export or download it again.")
+        bpy.ops.import_scene.gltf(filepath=str(converted), disable_bone_shape=True)
 
 
 def check_usd_references(path: Path, root: Path) -> None:
@@ -89,7 +113,4 @@ def check_textures(root: Path, max_pixels: int) -> None:
             width = height = 0
         if not width:
             raise Unusable(f"has a damaged texture, {image.name!r}. Export or download it again.")
-        if width * height > max_pixels:
-            raise Unusable(
-                f"has a texture of {width}×{height} pixels. Shrink it, or raise max_texture_pixels.", over_limit=True
-            )
+        check_pixels(width, height, max_pixels)

@@ -4,8 +4,8 @@ import math
 
 import bpy
 import numpy as np
-from importers import Unusable
 from mathutils import Matrix
+from unusable import Unusable
 
 # A white surface that faces the sun comes out white, and one in shade keeps most of its colour.
 SKY_STRENGTH = 0.65
@@ -43,7 +43,6 @@ def freeze(max_faces: int) -> None:
     rng = np.random.default_rng(0)
     for mesh in meshes.values():
         separate_coincident_faces(mesh, rng)
-        show_vertex_colours(mesh)
     for mesh, matrix in placed:
         part = bpy.data.objects.new("part", mesh)
         part.matrix_world = matrix
@@ -69,29 +68,6 @@ def separate_coincident_faces(mesh: bpy.types.Mesh, rng: np.random.Generator) ->
     lift = read(mesh.vertex_normals, "vector", np.float32, 3) * rng.uniform(step, 2 * step, (len(points), 1))
     mesh.vertices.foreach_set("co", (points + lift).astype(np.float32).ravel())
     mesh.update()
-
-
-def is_placeholder(material: bpy.types.Material | None) -> bool:
-    """No material, or the one that the glTF importer makes up for vertex colours."""
-    if material is None:
-        return True
-    kinds = {node.type for node in material.node_tree.nodes} if material.node_tree else set()
-    return material.name == "DefaultMaterial" and kinds == {"VERTEX_COLOR", "BSDF_PRINCIPLED", "OUTPUT_MATERIAL"}
-
-
-def show_vertex_colours(mesh: bpy.types.Mesh) -> None:
-    """Matte, since a scan's colours already hold its highlights."""
-    if not mesh.color_attributes or not all(map(is_placeholder, mesh.materials)):
-        return
-    material = bpy.data.materials.new("vertex colours")
-    material.use_nodes = True
-    tree = material.node_tree
-    colours, matte = tree.nodes.new("ShaderNodeVertexColor"), tree.nodes.new("ShaderNodeBsdfDiffuse")
-    colours.layer_name = mesh.color_attributes[0].name
-    tree.links.new(colours.outputs["Color"], matte.inputs["Color"])
-    tree.links.new(matte.outputs["BSDF"], tree.nodes["Material Output"].inputs["Surface"])
-    mesh.materials.clear()
-    mesh.materials.append(material)
 
 
 def is_see_through() -> bool:
@@ -138,7 +114,6 @@ def normalise(radius: float | None) -> tuple[np.ndarray, float, np.ndarray]:
 def light() -> None:
     """An even sky, and a sun without which a grey object would vanish on a grey background."""
     scene = bpy.context.scene
-    scene.world.use_nodes = True
     scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = (*[SKY_STRENGTH] * 3, 1)
     sun = bpy.data.objects.new("sun", bpy.data.lights.new("sun", "SUN"))
     sun.data.energy = SUN_STRENGTH

@@ -1,22 +1,23 @@
 # /// script
-# requires-python = "==3.11.*"
+# requires-python = "==3.13.*"
 # dependencies = [
-#     "blenderproc==2.8.0", "bpy==4.5.18", "certifi==2026.10.19.post1", "charset-normalizer==3.5.3",
-#     "cloudpickle==3.1.3", "contourpy==1.3.3", "cycler==0.12.1", "cython==3.3.2", "fonttools==4.69.1",
-#     "gitdb==4.0.12", "gitpython==3.2.1", "h5py==3.16.0", "idna==3.22", "imageio==2.39.0", "joblib==1.6.0",
-#     "kiwisolver==1.5.1", "lazy-loader==0.6", "markdown-it-py==4.4.0", "matplotlib==3.11.2",
-#     "mdurl==0.1.2", "narwhals==2.31.0", "networkx==3.6.1", "numpy==1.26.4",
-#     "opencv-python-headless==4.11.0.86", "packaging==26.4", "pillow==13.0.0", "progressbar==2.5",
-#     "pygments==2.21.1", "pyparsing==3.3.4", "pypng==0.20220715.0", "python-dateutil==4.0.0",
-#     "pyyaml==6.0.5", "requests==2.34.2", "rich==15.0.0", "scikit-image==0.26.0", "scikit-learn==1.9.1",
-#     "scipy==1.17.1", "setuptools==84.2.1", "smmap==5.0.3", "threadpoolctl==3.8.0", "tifffile==2026.3.3",
-#     "trimesh==5.2.6", "tzdata==2026.6", "urllib3==2.8.1", "zstandard==0.26.0",
+#     "attrs==26.2.0", "blenderproc==2.8.0", "bpy==5.3.1", "cattrs==26.2.1", "certifi==2026.10.19.post1",
+#     "charset-normalizer==3.5.3", "cloudpickle==3.1.3", "cmeel==0.62.0", "cmeel-assimp==6.0.5",
+#     "cmeel-zlib==1.3.2", "contourpy==1.4.0", "cycler==0.12.1", "cython==3.3.2", "dracopy==2.2.0",
+#     "fonttools==4.69.1", "gitdb==4.0.12", "gitpython==3.3.4", "h5py==3.16.0", "idna==3.22", "imageio==2.39.0",
+#     "joblib==1.6.0", "kiwisolver==1.5.1", "lazy-loader==0.6", "markdown-it-py==4.4.0", "matplotlib==3.11.2",
+#     "mdurl==0.1.2", "narwhals==2.31.0", "networkx==3.7", "numpy==2.6.0", "opencv-python-headless==5.1.0.95",
+#     "packaging==26.4", "pillow==13.1.0", "progressbar==2.5", "pygments==2.21.1", "pyparsing==3.3.4",
+#     "pypng==0.20220715.0", "python-dateutil==4.0.0", "pyyaml==6.0.5", "requests==2.34.2", "rich==15.0.0",
+#     "scikit-image==0.26.0", "scikit-learn==1.10.0", "scipy==1.18.1", "setuptools==84.2.1", "smmap==5.0.3",
+#     "threadpoolctl==3.8.0", "tifffile==2027.1.6", "trimesh==5.3.0", "typing-extensions==4.16.0", "tzdata==2026.6",
+#     "urllib3==2.8.1", "zstandard==0.26.0",
 # ]
 # ///
 """The render worker: one JSON request per line of standard input, one JSON reply per line of standard output.
 
-bpy 4.5 is the release with long-term support and Draco. It needs Python 3.11 and numpy 1, hence an environment
-of its own. The pins include what BlenderProc imports without declaring it.
+bpy is built for one Python alone, hence an environment of its own. The pins include what BlenderProc imports
+without declaring it.
 """
 
 import json
@@ -89,7 +90,7 @@ def main() -> None:
         import_blenderproc()
 
         import cycles_renderer
-        from importers import Unusable
+        from unusable import Unusable
 
         device = cycles_renderer.choose_device(threads, only_cpu="--cpu" in sys.argv)
     print(json.dumps({"device": device}), file=replies, flush=True)

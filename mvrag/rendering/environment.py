@@ -16,6 +16,7 @@ from mvrag.common.layout import PROJECT_ROOT
 
 # The Debian packages of what the bpy wheel links to and does not bundle.
 SYSTEM_PACKAGES = "libgl1 libice6 libsm6 libx11-6 libxext6 libxfixes3 libxi6 libxrender1 libxkbcommon0"
+BLENDER_PYTHON = "3.13"
 # Each Blender reserves GPU memory of its own, so one for every core would exhaust it.
 GPU_SLOTS = 4
 
@@ -39,7 +40,9 @@ def worker_python() -> Path:
         if not (installed.exists() and python.exists()):
             logging.getLogger(__name__).info("Installing Blender in %s (about 500 MB, once)", folder)
             options = ["--quiet", "--compile-bytecode", "--active", "--script", str(worker_script())]
-            command, env = [find_uv_bin(), "sync", *options], {**os.environ, "VIRTUAL_ENV": str(folder)}
+            # pyenv hides each Python that is not selected, and uv would download one that is already there.
+            env = {**os.environ, "VIRTUAL_ENV": str(folder), "PYENV_VERSION": BLENDER_PYTHON}
+            command = [find_uv_bin(), "sync", *options]
             result = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
             if result.returncode:
                 cause = " ".join(result.stderr.split())[-400:]

@@ -64,8 +64,8 @@ def is_possible(path: Path) -> bool:
     return True
 
 
-def check_model(path: Path, root: Path, settings: RenderSettings) -> None:
-    """Raise Rejected for what is cheaper or safer to refuse before Blender reads it."""
+def check_model(path: Path, root: Path, settings: RenderSettings) -> dict[str, Any]:
+    """What the worker needs to import it. Raises Rejected for what is cheaper or safer to refuse before that."""
     if path.suffix.lower() not in MODEL_SUFFIXES:
         raise Rejected(f"{path.name} is not a model file. Use one of {', '.join(sorted(MODEL_SUFFIXES))}.")
     if not is_file(path):
@@ -85,6 +85,15 @@ def check_model(path: Path, root: Path, settings: RenderSettings) -> None:
             remedy = "Move it inside, or embed it."
             raise Rejected(f"{path.name} refers to {file.name!r}, outside its source folder. {remedy}")
     check_size(path, list(filter(is_file, side_files(path))), settings)
+    uris = gltf_uris(path) if path.suffix.lower() in GLTF_SUFFIXES else []
+    files = {uri: str(file.absolute()) for uri, file in zip(uris, required, strict=False)}
+    return {"path": str(path.absolute()), "root": str(root.resolve()), "files": files}
+
+
+def gltf_uris(path: Path) -> list[str]:
+    gltf = read_gltf(path)
+    uris = [entry.get("uri") for entry in [*gltf.get("buffers", []), *gltf.get("images", [])]]
+    return [uri for uri in uris if uri and not (uri.startswith("data:") and ";base64," in uri)]
 
 
 def check_size(path: Path, others: list[Path], settings: RenderSettings) -> None:
@@ -108,11 +117,7 @@ def beside(path: Path, name: str) -> Path:
 def required_files(path: Path) -> list[Path]:
     """The files that Blender opens while it imports. It opens other textures later, and the worker checks those."""
     if path.suffix.lower() in GLTF_SUFFIXES:
-        gltf = read_gltf(path)
-        uris = [entry.get("uri") for entry in [*gltf.get("buffers", []), *gltf.get("images", [])]]
-        # Step for step as Blender reads a URI, or the check would pass one file and Blender open another.
-        uris = [uri for uri in uris if uri and not (uri.startswith("data:") and ";base64," in uri)]
-        return [path.parent / os.path.normpath(unquote(uri.replace("\\", "/"))) for uri in uris]
+        return [path.parent / os.path.normpath(unquote(uri.replace("\\", "/"))) for uri in gltf_uris(path)]
     if path.suffix.lower() == ".obj":
         content = CONTINUED_LINE.sub(b" ", path.read_bytes())
         names = [os.fsdecode(name).strip('"') for name in MATERIAL_LIBRARY.findall(content)]

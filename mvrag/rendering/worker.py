@@ -122,13 +122,13 @@ class BlenderWorker:
         position and size.
         """
         root = root or path.parent
-        check_model(path, root, settings)
+        model = check_model(path, root, settings)
         out_dir.mkdir(parents=True, exist_ok=True)
         views = []
         for index, camera in enumerate(cameras):
             file = str(view_path(out_dir, index).absolute())
             views.append({"file": file, "camera_to_world": camera.camera_to_world.tolist(), "fov": camera.fov})
-        request = {**settings.model_dump(), "path": str(path.absolute()), "root": str(root.resolve())}
+        request = settings.model_dump() | model
         request |= {"radius": OBJECT_RADIUS if normalise else None, "views": views}
         reply = self.ask(request, path.name, settings.timeout)
         if "rejected" in reply:
