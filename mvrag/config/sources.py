@@ -105,6 +105,10 @@ class DownloadSettings(Settings):
     """COCO's zip files."""
     commons_url: BaseUrl = "https://commons.wikimedia.org/w/api.php"
     """The API of Wikimedia Commons."""
+    openverse_url: BaseUrl = "https://api.openverse.org/v1"
+    """The API of Openverse."""
+    own_hosts: tuple[str, ...] = ()
+    """Private hosts that a list of photos' addresses may name, as host or host:port. All others are refused."""
 
 
 class DemoSettings(Settings):

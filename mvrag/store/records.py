@@ -51,6 +51,11 @@ class Photo(Credited, _Classed, total=False):
     prompt: str
     score: float | None
     """Of a reference. None unless it was retrieved."""
+    near: str
+    """Why its caption does not name the very thing that was asked for."""
+    address: str
+    """Of the picture, where `url` is its page. A photo without a `file` is downloaded from one of them."""
+    licence_url: str
 
 
 class Render(TypedDict, total=False):

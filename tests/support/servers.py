@@ -81,8 +81,9 @@ def server(serve, monkeypatch, tmp_path):
 
 @pytest.fixture
 def addresses(server):
-    names = ("hub", "gobjaverse", "github", "smithsonian", "imagenet", "coco", "commons")
-    return {f"{name}_url": f"{server.url}/{name}" for name in names} | {"max_wait": 0, "attempts": 2}
+    names = ("hub", "gobjaverse", "github", "smithsonian", "imagenet", "coco", "commons", "openverse")
+    urls = {f"{name}_url": f"{server.url}/{name}" for name in names}
+    return urls | {"max_wait": 0, "attempts": 2, "own_hosts": [urlsplit(server.url).netloc]}
 
 
 @pytest.fixture

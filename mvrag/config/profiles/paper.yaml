@@ -20,6 +20,7 @@ aesthetic:
   keep_share: 0.72
 retrieval:
   min_score: 9.36
+  choice: top
 benchmark:
   dataset: yosepyossi/OOD-Eval
   known_cases: 50
