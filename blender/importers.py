@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,10 @@ from colours import show_vertex_colours
 from gltf_files import GltfDocument, decompress
 from PIL import Image, UnidentifiedImageError
 from unusable import Unusable, check_pixels
+
+# The value is a byte in a binary file, and a digit in a text.
+FBX_UP_AXIS = re.compile(rb'(?:\0UpAxisS.{16,40}?S\0{4}I|"UpAxis",[^\n]*, *)([\x00-\x020-2])', re.DOTALL)
+COLLADA_UP_AXIS = re.compile(rb"<up_axis>\s*([XYZ])_UP")
 
 
 def import_model(request: dict[str, Any], scratch: Path) -> list[str]:
@@ -114,3 +119,20 @@ def check_textures(root: Path, max_pixels: int) -> None:
         if not width:
             raise Unusable(f"has a damaged texture, {image.name!r}. Export or download it again.")
         check_pixels(width, height, max_pixels)
+
+
+def file_up_axis(path: Path) -> str:
+    """The axis of the file that the import turned to Z: x, y or z."""
+    match path.suffix.lower():
+        case ".stl" | ".3ds":
+            return "z"
+        case ".fbx" if stated := FBX_UP_AXIS.search(path.read_bytes()):
+            return "xyz"[stated[1][0] & 3]
+        case ".dae" if stated := COLLADA_UP_AXIS.search(path.read_bytes()):
+            return stated[1].decode().lower()
+        case ".usdz":
+            from pxr import Usd, UsdGeom
+
+            stage = Usd.Stage.Open(str(path), Usd.Stage.LoadNone)
+            return UsdGeom.GetStageUpAxis(stage).lower()
+    return "y"
