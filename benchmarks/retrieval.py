@@ -1,37 +1,42 @@
-"""Builds and searches an index of many captions, beside bm25s and tantivy where they are installed.
+"""Indexes and searches a caption list beside bm25s and tantivy, then adds photos to a large index.
 
-    python -m benchmarks.retrieval captions.jsonl.gz --count 1000000
+    pip install bm25s tantivy && python -m benchmarks.retrieval captions.jsonl.gz
 
-Captions beyond those in the file are made by joining halves of two, and giving one in ten a rare name.
+The file's captions give the commonest words of a made-up list like LAION's. mvrag's build is the whole command,
+from the parquet file, with all its processes. The others are given their captions in memory, and keep no addresses.
 """
 
 import argparse
-import gzip
 import importlib.util
-import json
+import multiprocessing
 import random
+import resource
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from mvrag.config import RetrievalSettings
-from mvrag.demo.concepts import WORLD_SIZE, invented_word
-from mvrag.retrieval.bm25 import BM25
+import psutil
+from pyarrow import parquet
+
+from benchmarks import web_captions
+from benchmarks.measure import BIN, measure
+from mvrag.common import digest
+from mvrag.config import Config
+from mvrag.demo.concepts import invented_word
+from mvrag.retrieval.library import Library
 from mvrag.retrieval.retriever import CANDIDATES
+from mvrag.retrieval.stage import index_corpus
+from mvrag.runs.steps import Stage, Step
+from mvrag.store import Item, Manifest, Photo, Workspace
 
-TOP, QUERIES = 4, 1000
+TOP, QUERIES, ADDED = 4, 300, 100
 Search = Callable[[str], object]
-
-
-def ours(captions: list[str], folder: Path) -> Search:
-    retriever = BM25(RetrievalSettings(), folder)
-    retriever.build(
-        ({"caption": caption, "file": f"{row}.jpg"} for row, caption in enumerate(captions)), retriever.folder
-    )
-    return lambda prompt: list(islice(retriever.passing(prompt, CANDIDATES), TOP))
 
 
 def with_bm25s(captions: list[str], folder: Path) -> Search:
@@ -57,46 +62,138 @@ def with_tantivy(captions: list[str], folder: Path) -> Search:
     return lambda prompt: [searcher.doc(at) for _, at in searcher.search(index.parse_query(prompt), TOP).hits]
 
 
-def corpus(path: Path, count: int) -> tuple[list[str], dict[str, list[str]]]:
-    with gzip.open(path, "rt") as file:
-        real = [json.loads(line)["text"].split() for line in file]
-    rng = random.Random(0)
-    names = [invented_word("benchmark", index) for index in range(min(WORLD_SIZE, count // 50))]
-    nouns = [word for words in real for word in words[1:2] if word.isalpha() and word.islower()]
-    concepts = [f"{name} {rng.choice(nouns)}" for name in names]
-    captions = []
-    for _ in range(count):
-        first, second = rng.choices(real, k=2)
-        rare = [rng.choice(concepts)] if rng.random() < 0.1 else []
-        captions.append(" ".join([*first[: len(first) // 2], *rare, *second[len(second) // 2 :]]))
-    absent = [f"{invented_word('absent', index)} {rng.choice(nouns)}" for index in range(QUERIES)]
-    return captions, {"present": rng.choices(concepts, k=QUERIES), "absent": absent}
+def first_rows(path: Path, count: int) -> Iterator[tuple[str, str]]:
+    batches = parquet.ParquetFile(path).iter_batches(columns=["TEXT", "URL"])
+    return islice((row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True)), count)
 
 
-def median_milliseconds(search: Search, prompts: list[str]) -> float:
-    times = []
-    for prompt in prompts:
-        started = time.perf_counter()
-        search(prompt)
-        times.append(time.perf_counter() - started)
-    return 1000 * statistics.median(times)
+def choose_prompts(path: Path, common: list[str]) -> dict[str, list[str]]:
+    """A name is a rare word with its neighbour in some caption, or a word that no caption has with a common one."""
+    rng, known = random.Random(0), set(common)
+    captions = [caption.lower().split() for caption, _ in first_rows(path, 20_000)]
+    pairs = [words[at : at + 2] for words in captions for at, word in enumerate(words[:-1]) if word not in known]
+    present = [" ".join(pair) for pair in pairs if "".join(pair).isalpha() and len(pair[1]) > 3]
+    absent = [f"{invented_word('absent', index)} {rng.choice(common[:1000])}" for index in range(2 * QUERIES)]
+    return {"present": rng.choices(present, k=2 * QUERIES), "absent": absent}
+
+
+def search_times(search: Search, prompts: dict[str, list[str]]) -> list[str]:
+    """For each kind, the median and the 95th percentile. The first half of the prompts warms the engine up."""
+    cells = []
+    for group in prompts.values():
+        times = []
+        for prompt in group:
+            started = time.perf_counter()
+            search(prompt)
+            times.append(1000 * (time.perf_counter() - started))
+        steps = statistics.quantiles(times[len(times) // 2 :], n=20)
+        cells.append(f"{steps[9]:.2f} ({steps[18]:.2f})")
+    return cells
+
+
+def gigabytes(folder: Path) -> float:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e9
+
+
+def show(name: str, count: int, seconds: float, cpu: float, memory: float, disk: float, searches: list[str]) -> None:
+    built = f"{seconds:.1f} ({cpu:.1f}) | {1e6 * seconds / count:.1f} ({1e6 * cpu / count:.1f})"
+    print(f"| {name} | {count:,} | {built} | {memory:.2f} | {disk:.2f} | {' | '.join(searches)} |", flush=True)
+
+
+def other_engine(name: str, path: Path, count: int, prompts: dict[str, list[str]]) -> None:
+    captions = [caption for caption, _ in first_rows(path, count)]
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        with clock() as took:
+            search = {"bm25s": with_bm25s, "tantivy": with_tantivy}[name](captions, Path(folder))
+        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+        fewer = {kind: group[:100] for kind, group in prompts.items()}
+        show(name, count, *took, memory, gigabytes(Path(folder)), search_times(search, fewer))
+
+
+def ours(path: Path, work: Path, count: int, prompts: dict[str, list[str]]) -> None:
+    command = [BIN / "mvrag", "run", "bm25_index", "--workdir", work, "--set", f"corpus.lists={path}"]
+    memory = 0
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(measure, command)
+        while not run.done():
+            with suppress(psutil.Error):
+                memory = max(memory, sum(one.memory_info().rss for one in psutil.Process().children(recursive=True)))
+            time.sleep(0.2)
+    retriever = Library.of_workdir(Workspace(work)).retriever
+    searches = search_times(lambda prompt: list(islice(retriever.passing(prompt, CANDIDATES), TOP)), prompts)
+    show("mvrag", count, *run.result()[:2], memory / 1e9, gigabytes(work / "store"), searches)
+
+
+@contextmanager
+def clock() -> Iterator[list[float]]:
+    """Seconds, and CPU-seconds with those of the processes that have ended meanwhile."""
+
+    def now() -> tuple[float, float]:
+        return time.perf_counter(), sum(psutil.Process().cpu_times()[:4])
+
+    took: list[float] = []
+    started = now()
+    yield took
+    took += [end - start for start, end in zip(started, now(), strict=True)]
+
+
+def index_stage(label: str, work: Path) -> float:
+    workspace, config = Workspace(work), Config()
+    with clock() as took:
+        manifest = Step("bm25_index", ["corpus"], lambda: Stage(index_corpus)).build(config, workspace)
+        workspace.write_manifest("bm25_index", manifest)
+    print(f"| {label} | {manifest.facts['captions']:,} | {took[0]:.2f} ({took[1]:.2f}) |", flush=True)
+    return took[0]
+
+
+def growth(path: Path, work: Path, count: int) -> None:
+    """The photos are rows of the corpus's manifest, which is all that the stage reads. New ones come in between."""
+    workspace, rows = Workspace.create(work), []
+    for number, (caption, url) in enumerate(first_rows(path, count + 2 * ADDED)):
+        name = f"{number // 10_000:05}/{number:09}.jpg"
+        photo = Photo(caption=caption, concept=caption, written=True, url=url, file=f"/photos/{name}")
+        rows.append(Item(name, digest(number), "reused", photo))
+    later = random.Random(0).sample(range(len(rows)), 2 * ADDED)
+
+    def without(absent: list[int]) -> None:
+        left_out = set(absent)
+        workspace.write_manifest("corpus", Manifest([row for at, row in enumerate(rows) if at not in left_out]))
+
+    print("\n| The stage bm25_index | Photos | Seconds (CPU) |\n|---|---|---|")
+    without(later)
+    with new_process() as process:
+        full = process.submit(index_stage, "A full build", work).result()
+    with new_process() as process:
+        without(later[ADDED:])
+        cold = process.submit(index_stage, f"{ADDED} more, with Java's start", work).result()
+        without([])
+        warm = process.submit(index_stage, f"{ADDED} more, with Java running", work).result()
+        without(later[:1] + [0])
+        process.submit(index_stage, "Two removed", work).result()
+    print(f"\nAdding takes 1/{full / cold:.0f} of a full build with Java's start, and 1/{full / warm:.0f} without.")
+
+
+def new_process() -> Any:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("captions", type=Path)
-    parser.add_argument("--count", type=int, default=1_000_000)
+    parser.add_argument("--count", type=int, default=10_000_000, help="The others, and the photos, get a tenth.")
     options = parser.parse_args()
-    captions, prompts = corpus(options.captions, options.count)
-    print("| Engine | Build, s | Build, CPU-s | Present name, ms | Absent name, ms |\n|---|---|---|---|---|")
-    for name, build in {"mvrag": ours, "bm25s": with_bm25s, "tantivy": with_tantivy}.items():
-        if importlib.util.find_spec(name):
-            with tempfile.TemporaryDirectory() as folder:
-                wall, cpu = time.perf_counter(), time.process_time()
-                search = build(captions, Path(folder))
-                figures = [time.perf_counter() - wall, time.process_time() - cpu]
-                figures += [median_milliseconds(search, group) for group in prompts.values()]
-            print(f"| {name} |", " | ".join(f"{figure:.2f}" for figure in figures), "|", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, tenth = Path(scratch), options.count // 10
+        words, path = web_captions.vocabulary(options.captions), folder / "list.parquet"
+        web_captions.write_list(path, words, options.count)
+        prompts = choose_prompts(path, words[:7000].to_pylist())
+        print("| Engine | Captions | Build, s (CPU) | µs a caption (CPU) | Memory, GB | Disk, GB ", end="")
+        print(f"| Present name, ms (95%) | Absent name, ms (95%) |\n{'|---' * 8}|", flush=True)
+        ours(path, folder / "list", options.count, prompts)
+        for name in filter(importlib.util.find_spec, ("bm25s", "tantivy")):
+            with new_process() as process:
+                process.submit(other_engine, name, path, tenth, prompts).result()
+        growth(path, folder / "photos", tenth)
 
 
 if __name__ == "__main__":

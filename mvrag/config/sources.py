@@ -68,6 +68,8 @@ class CaptioningSettings(Settings):
 class CorpusSettings(Settings):
     folders: tuple[Path, ...] = ()
     """Photos to retrieve from: loose files, tar shards, or COCO. The demo's objects bring their own."""
+    lists: tuple[Path, ...] = ()
+    """Parquet files of captions and addresses, or folders of them, such as LAION's. Only hits are downloaded."""
     coco: Literal["val2017", "train2017"] | None = None
     """A part of COCO to download, if there are no folders."""
     commons: tuple[str, ...] = ()

@@ -18,7 +18,7 @@ USES = {
     ),
     "class_shards": ("class_filter.photo_size",),
     "corpus": ("corpus", "demo"),
-    "bm25_index": ("retrieval.method", "retrieval.clip_model", "retrieval.siglip_model"),
+    "bm25_index": ("corpus.lists", "retrieval.method", "retrieval.clip_model", "retrieval.siglip_model"),
     "benchmark": ("benchmark", "seed", "retrieval.references", "generation.elevation"),
     "base_model": ("base_model",),
     "training_run": ("training",),

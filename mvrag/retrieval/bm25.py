@@ -1,37 +1,23 @@
 """BM25 over captions, and the gate that keeps irrelevant photos away from the model (section 3.5)."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from mvrag.common import MVRAGError
 from mvrag.retrieval.analysis import analyzer, searchable
-from mvrag.retrieval.indexing import CaptionIndex, write_index
 from mvrag.retrieval.lucene import FIELD, at_least, filtered, java_class, term, term_query
-from mvrag.retrieval.retriever import Hit, Retriever
-from mvrag.store import Cost, Photo
+from mvrag.retrieval.retriever import Hit
+from mvrag.retrieval.sharded import ShardedRetriever
 
 MAX_PROMPT_LENGTH = 1000
 # Lucene allows a query 1,024 terms, and ours names each word up to three times.
 MAX_PROMPT_WORDS = 300
 
 
-class BM25(Retriever):
+class BM25(ShardedRetriever):
     about = "BM25, from the prompt to the captions"
-    cost = Cost(disk=0.0005, serial=0.00003)
-    stage = "bm25_index"
-
-    def space(self) -> None:
-        return None
-
-    def build(self, photos: Iterable[Photo], out: Path) -> None:
-        write_index(photos, out)
-
-    @cached_property
-    def _captions(self) -> CaptionIndex:
-        return CaptionIndex(self.folder)
 
     @cached_property
     def _searcher(self) -> Any:
@@ -79,7 +65,7 @@ class BM25(Retriever):
 
     def _judged(self, query: Any, shares: dict[str, float], depth: int) -> Iterator[Hit]:
         gate = self.settings
-        for found in self._searcher.search(query, depth).scoreDocs:
+        for found in self._searcher.search(query, depth, self._captions.order, True).scoreDocs:
             photo = self._captions.photo(found.doc)
             terms = self._terms(searchable(photo["caption"]))
             coverage = round(sum(share for word, share in shares.items() if word in terms), 4)

@@ -3,7 +3,6 @@
 import importlib.util
 import os
 from collections.abc import Iterable
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,9 @@ def _start_java() -> Any:
     jnius_config.add_options(
         "-Xrs",  # Ctrl-C and a cancelled run must reach Python.
         "-XX:+UseSerialGC",
+        "-Xms64m",  # The heap would start at a 64th of the machine's memory, in every worker.
         "-XX:-UsePerfData",
+        "--enable-native-access=ALL-UNNAMED",  # Lucene maps its files, which Java would warn of.
         "-Djava.util.logging.config.class=java.lang.Object",  # Silences Lucene's notices at start.
         # Log4j's full logger takes most of a second to start. The simple one reports only errors.
         "-Dlog4j2.loggerContextFactory=org.apache.logging.log4j.simple.SimpleLoggerContextFactory",
@@ -41,18 +42,18 @@ def java_class(name: str) -> Any:
     return _start_java().autoclass(name)
 
 
+def java_type(name: str) -> Any:
+    """The class as a value, for reflection."""
+    return _start_java().find_javaclass(name)
+
+
+def java_cast(name: str, value: Any) -> Any:
+    """For a call whose overloads pyjnius cannot tell apart."""
+    return _start_java().cast(name, value)
+
+
 def java_error() -> type[Exception]:
     return _start_java().JavaException
-
-
-def stored_count(folder: Path) -> int | None:
-    """The documents in an index, or None where there is none to open."""
-    try:
-        reader = java_class("io.anserini.index.IndexReaderUtils").getReader(str(folder))
-    except java_error():
-        return None
-    with closing(reader):
-        return reader.numDocs()
 
 
 def term(word: str) -> Any:

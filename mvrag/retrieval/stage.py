@@ -1,8 +1,10 @@
 """The retrievers, and the index of the corpus."""
 
+from mvrag.common import MVRAGError
 from mvrag.config import Config, RetrievalSettings
 from mvrag.retrieval.bm25 import BM25
 from mvrag.retrieval.retriever import Retriever
+from mvrag.retrieval.sharding import list_work
 from mvrag.sources.photos.files import as_photo
 from mvrag.store import Choice, Manifest, Needs, Photo, Store, Survey, Work, Workspace
 from mvrag.store.parts import Parts
@@ -21,12 +23,32 @@ def retriever_for(settings: RetrievalSettings, workspace: Workspace) -> Retrieve
     return RETRIEVERS.named(settings.method)(settings, workspace.root)
 
 
+def _indexer(config: Config, workspace: Workspace) -> Retriever:
+    retriever = retriever_for(config.retrieval, workspace)
+    return for_lists(retriever) if config.corpus.lists else retriever
+
+
+def for_lists(retriever: Retriever) -> BM25:
+    if not isinstance(retriever, BM25):
+        raise MVRAGError(f"{retriever.settings.method} cannot search caption lists. Set retrieval.method to bm25.")
+    return retriever
+
+
 def index_needs(config: Config, survey: Survey) -> Needs:
-    retriever = retriever_for(config.retrieval, survey.workspace)
-    work = Work(retriever.stage, 1, retriever.cost.times(survey.size("corpus").rows))
-    return Choice(RETRIEVERS.setting, config.retrieval.method), work, *retriever.models(), *retriever.credentials()
+    retriever = _indexer(config, survey.workspace)
+    works = [Work(retriever.stage, 1, retriever.cost.times(survey.size("corpus").rows))]
+    if config.corpus.lists:
+        works.insert(0, list_work(config.corpus.lists))
+    return Choice(RETRIEVERS.setting, config.retrieval.method), *works, *retriever.models(), *retriever.credentials()
 
 
 def index_corpus(store: Store, config: Config, corpus: Manifest[Photo]) -> Manifest[Index]:
-    index = retriever_for(config.retrieval, store.workspace).index(store, list(map(as_photo, corpus.items)))
-    return Manifest([index], {"captions": index.facts["captions"], "gate": config.retrieval.model_dump()})
+    """The first row is the index. Any others are the parts of its caption lists."""
+    retriever, lists = _indexer(config, store.workspace), config.corpus.lists
+    if not isinstance(retriever, BM25):
+        rows = [retriever.index(store, list(map(as_photo, corpus.items)))]
+    elif not lists and (whole := retriever.stored_whole(store, corpus)):
+        rows = [whole]
+    else:
+        rows = retriever.grow(store, corpus.usable_lines(), lists)
+    return Manifest(rows, {"captions": rows[0].facts["captions"], "gate": config.retrieval.model_dump()})

@@ -75,7 +75,8 @@ def _entries(folder: str, place: list[int], start: list[int], above: set[str]) -
 def watched_folders(config: Config) -> dict[str, list[Path]]:
     """Those of `corpus` and those of `training`, where the settings name any."""
     classes = [config.classes.folder] if config.classes.folder else config.corpus.folders
-    watched = {"corpus": [*config.corpus.folders], "training": [*filter(None, [config.objects.folder]), *classes]}
+    corpus = [*config.corpus.folders, *filter(Path.is_dir, config.corpus.lists)]
+    watched = {"corpus": corpus, "training": [*filter(None, [config.objects.folder]), *classes]}
     return {name: folders for name, folders in watched.items() if folders}
 
 

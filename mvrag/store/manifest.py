@@ -99,6 +99,13 @@ class Manifest[Record: Mapping[str, Any]]:
         """Those of the keys that no row has."""
         return sorted(keys.difference(row.key for row in self.rows))
 
+    def usable_lines(self) -> bytes:
+        """The usable rows of `encoded`, the same whether they were computed or reused."""
+        text = as_reused(self.encoded())
+        if self.usable_count == sum(self.counts.values()):
+            return text
+        return b"".join(line for line in io.BytesIO(text) if b'", "state": "reused", "facts": ' in line)
+
     def encoded(self) -> bytes:
         """A line of JSON for each row."""
         text = io.BytesIO()

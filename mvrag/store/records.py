@@ -81,10 +81,23 @@ class SimulatedRetrieval(Render, total=False):
     azimuth_from_front: float
 
 
+class IndexShard(TypedDict, total=False):
+    key: str
+    """Where it travels without its row."""
+    captions: int
+    members: str
+    """A digest of its photos."""
+    list: str
+    """The name of the caption list that it is a part of."""
+    left_out: int
+
+
 class Index(TypedDict, total=False):
     captions: int
     space: list[str]
     """What a retriever must be to read it."""
+    shards: list[IndexShard]
+    """Without them, the item's own folder is the index."""
 
 
 class Case(TypedDict, total=False):
