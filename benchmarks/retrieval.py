@@ -168,8 +168,8 @@ def growth(path: Path, work: Path, count: int) -> None:
         cold = process.submit(index_stage, f"{ADDED} more, with Java's start", work).result()
         without([])
         warm = process.submit(index_stage, f"{ADDED} more, with Java running", work).result()
-        without(later[:1] + [0])
-        process.submit(index_stage, "Two removed", work).result()
+        without([count // 2])
+        process.submit(index_stage, "One removed", work).result()
     print(f"\nAdding takes 1/{full / cold:.0f} of a full build with Java's start, and 1/{full / warm:.0f} without.")
 
 
