@@ -69,7 +69,7 @@ def download(count: int = 120, megabytes: float = 4, latency: float = 0.05, earl
     model = layouts.empty_glb(0) + os.urandom(round(megabytes * 1e6))
     hub, retrieve = serve(layouts.objaverse(count, lambda _: model), latency), urllib.request.urlretrieve
     urllib.request.urlretrieve = lambda url, path: retrieve(hub + url.removeprefix("https://huggingface.co"), path)
-    config = load_config(overrides={"objects.dataset": "objaverse", "download.hub_url": hub})
+    config = load_config(overrides={"objects": {"dataset": "objaverse", "keep_files": True}, "download.hub_url": hub})
     compute = config.compute.changed(connections=CONNECTIONS)
     with tempfile.TemporaryDirectory() as scratch:
         load_objects(Store(Workspace.create(Path(scratch, "imports")), compute), config)
@@ -82,7 +82,7 @@ def download(count: int = 120, megabytes: float = 4, latency: float = 0.05, earl
                 folder = theirs / "glbs" / f"000-{index % 160:03}"
                 folder.mkdir(parents=True, exist_ok=True)
                 (folder / f"{index}.glb").touch()
-                store.workspace.folder(f"object_files/{index % 256:02x}/{index}").mkdir(parents=True)
+                store.workspace.folder(f"kept_objects/{index % 256:02x}/{index}").mkdir(parents=True)
             objaverse._VERSIONED_PATH = str(theirs)
             measure(
                 f"objaverse package, {present:,} on disk",

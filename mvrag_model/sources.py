@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from huggingface_hub import HfApi, constants, snapshot_download
+from huggingface_hub import HfApi, constants, get_hf_file_metadata, hf_hub_download, hf_hub_url, snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError, RepositoryNotFoundError, RevisionNotFoundError
 
 from mvrag_model import BUNDLED, STARTER, STARTER_BASE
@@ -31,8 +32,10 @@ ADAPTER_PARTS = ("unet", "resampler", *IMAGE_PARTS)
 COMPONENTS = (*ADAPTER_PARTS, "text_encoder", "tokenizer", "vae", "scheduler")
 ORIGINAL_FILES = {"MVDream/MVDream": "sd-v2.1-base-4view.pt", "Peng-Wang/ImageDream": "sd-v2.1-base-4view-ipmv.pt"}
 HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/([\w./-]+\.pt))?(?:@([\w./-]+))?")
-# Second copies of the same weights, such as model.fp16.safetensors.
-VARIANTS = "*.*.safetensors"
+# Second copies of the same weights, such as model.fp16.safetensors. Neither a shard, such as
+# model.safetensors-00001-of-00002.safetensors, nor a version, such as model-v1.5.safetensors, is one.
+VARIANTS = "*.[!s0-9]*.safetensors"
+INDEX, WEIGHT_SUFFIXES = "model_index.json", (".safetensors", ".pt")
 HUB_TIMEOUT_SECONDS = 5
 LARGE_FILE_BYTES = 2**26
 
@@ -60,7 +63,7 @@ def pipeline_files(components: Sequence[str] = COMPONENTS) -> list[str]:
     """Patterns for the files that we read. They leave out code and pickles."""
     suffixes = ("json", "txt", "safetensors")
     parts = [f"{name}/*.{suffix}" for name in components for suffix in suffixes]
-    return ["model_index.json", ADAPTER_RECORD, ADAPTER_WEIGHTS, *parts]
+    return [INDEX, ADAPTER_RECORD, ADAPTER_WEIGHTS, *parts]
 
 
 def local_path(source: str | Path) -> Path | None:
@@ -92,13 +95,42 @@ def fetch(source: str | Path, patterns: Sequence[str], hub: HubOptions = DEFAULT
     with suppress(LocalEntryNotFoundError):
         folder = Path(snapshot(local_files_only=True))
         # Another program may have cached only a configuration file of this repository.
-        if any(each.suffix in {".safetensors", ".pt"} for glob in wanted for each in folder.glob(glob)):
+        if any(each.suffix in WEIGHT_SUFFIXES for glob in wanted for each in folder.glob(glob)):
             return folder / file
     with _asking_hub(source, hub):
         folder = Path(snapshot())
     if not (folder / file).exists():
         raise MVRAGError(f"The hub's '{repo}' holds no {file or 'model in safetensors'}: check the name")
     return folder / file
+
+
+def folder_files(folder: Path) -> list[str]:
+    files = (file for depth in ("*", "*/*", "*/*/*") for file in folder.glob(depth) if file.is_file())
+    return [file.relative_to(folder).as_posix() for file in files]
+
+
+def cached_files(source: str) -> list[str]:
+    """Of a model on the hub."""
+    repo, file, revision = _hub_parts(source)
+    with suppress(LocalEntryNotFoundError):
+        folder = Path(snapshot_download(repo, revision=revision, allow_patterns=[], local_files_only=True))
+        return [name for name in folder_files(folder) if file in ("", name)]
+    return []
+
+
+def hub_files(source: str) -> tuple[list[str], dict[str, Any]]:
+    """The names of a model's files, and its index if it is a pipeline. Raises unless its weights can be had."""
+    repo, file, _ = _hub_parts(source)
+    with _asking_hub(source, DEFAULT_HUB) as commit, tempfile.TemporaryDirectory() as scratch:
+        names = [name for name in HfApi().list_repo_files(repo, revision=commit) if file in ("", name)]
+        # A gated repository shows its list to anyone.
+        if weights := next((name for name in names if name.endswith(WEIGHT_SUFFIXES)), None):
+            get_hf_file_metadata(hf_hub_url(repo, weights, revision=commit))
+        has_index = INDEX in names
+        index = read_json(Path(hf_hub_download(repo, INDEX, revision=commit, cache_dir=scratch))) if has_index else {}
+    if file and not names:
+        raise MVRAGError(f"The hub's '{repo}' holds no {file}: check the name")
+    return names, index
 
 
 def model_revision(source: str | Path) -> str:

@@ -8,7 +8,8 @@ from functools import cache, partial
 from itertools import islice
 from typing import Literal
 
-from mvrag.benchmark.files import DOWNLOADS, GivenConcept, download_benchmark, read_benchmark
+from mvrag.benchmark.download import DOWNLOADS, download_benchmark
+from mvrag.benchmark.files import GivenConcept, read_benchmark
 from mvrag.benchmark.held_out import HeldOut
 from mvrag.benchmark.memory import Memory
 from mvrag.common import MVRAGError, concept_key, digest, fraction_for
@@ -17,7 +18,7 @@ from mvrag.config.evaluation import OOD_EVAL
 from mvrag.sources.files import list_files
 from mvrag.sources.photos.files import as_photo, by_concept
 from mvrag.store import Case, Facts, Item, Job, Manifest, Photo, Render, Store, Summary, Task, rejection
-from mvrag.store.needs import Cost, Needs, Size, Survey, Work
+from mvrag.store.needs import Cost, EarlyCheck, Needs, Size, Survey, Work
 
 STAGE = "benchmark"
 MAX_SCORED_PHOTOS = 8
@@ -37,7 +38,28 @@ def benchmark_needs(config: Config, survey: Survey) -> Needs:
         count = len(set(map(posixpath.dirname, list_files(settings.folder, "benchmark"))))
     elif settings.dataset:
         yield Work(DOWNLOADS, 1, Cost(download=1000, disk=1000, requests=2000))
+    if settings.folder or settings.dataset:
+        yield EarlyCheck("The benchmark", lambda store: _read_given(store, config))
     yield from (Size(count), Work(STAGE, count, Cost(), "case"))
+
+
+def _read_given(store: Store, config: Config) -> tuple[dict[str, GivenConcept], list[Item], Summary]:
+    """Raises if no case can come of it, whatever the other data are."""
+    settings = config.benchmark
+    if folder := settings.folder:
+        facts: Summary = {"source": folder.name, "is_ood_eval": settings.is_ood_eval}
+    else:
+        folder, revision = download_benchmark(store, config.download, dataset := str(settings.dataset))
+        facts = {"source": dataset, "revision": revision, "is_ood_eval": dataset == OOD_EVAL}
+    beside_corpus = settings.folder and config.corpus.folders
+    own = settings.references == "own" or (settings.references == "auto" and not beside_corpus)
+    concepts, dropped = read_benchmark(store, folder, config.generation.elevation)
+    if own and all(concept.is_single for concept in concepts.values()):
+        raise MVRAGError(
+            f"Each prompt of the benchmark has only one photo, such as {min(concepts)!r}. Put each prompt's photos "
+            "in one folder, give them the same `prompt` in the metadata, or set benchmark.references=corpus."
+        )
+    return concepts, dropped, facts | {"references": "own" if own else "corpus"}
 
 
 def choose_cases(store: Store, config: Config, corpus: Manifest[Photo]) -> Manifest[Case]:
@@ -45,17 +67,10 @@ def choose_cases(store: Store, config: Config, corpus: Manifest[Photo]) -> Manif
     settings, in_corpus = config.benchmark, by_concept(corpus.items)
     facts: Summary = {"source": "A held-out share of the data", "references": "corpus", "is_ood_eval": False}
     dropped: list[Item] = []
-    folder = settings.folder
-    if folder:
-        facts |= {"source": folder.name, "is_ood_eval": settings.is_ood_eval}
-    elif settings.dataset:
-        folder, revision = download_benchmark(store, config.download, settings.dataset)
-        facts |= {"source": settings.dataset, "revision": revision, "is_ood_eval": settings.dataset == OOD_EVAL}
-    if folder:
-        beside_corpus = settings.folder and config.corpus.folders
-        own = settings.references == "own" or (settings.references == "auto" and not beside_corpus)
-        concepts, dropped = read_benchmark(store, folder, config.generation.elevation)
-        facts["references"] = "own" if own else "corpus"
+    if settings.folder or settings.dataset:
+        concepts, dropped, given = _read_given(store, config)
+        facts |= given
+        own = facts["references"] == "own"
         cases, left_out = _Draw(store, config, facts, renders.items, in_corpus).given(concepts, own)
         dropped += left_out
     else:
@@ -95,17 +110,12 @@ class _Draw:
     def given(self, concepts: dict[str, GivenConcept], own: bool) -> tuple[dict[str, Case], list[Item]]:
         """The given prompts as the unseen cases, and a seeded sample of the objects as the known ones."""
         self.memory.follow({name: concept.photos for name, concept in concepts.items()}, {})
-        single = {name for name, one in concepts.items() if own and len(one.photos) < 2 and not one.true_views}
-        if len(single) == len(concepts):
-            raise MVRAGError(
-                f"Each prompt of the benchmark has only one photo, such as {min(single)!r}. Put each prompt's photos "
-                "in one folder, give them the same `prompt` in the metadata, or set benchmark.references=corpus."
-            )
+        single = {name for name, one in concepts.items() if own and one.is_single}
 
         def case(name: str) -> Case:
             concept, earlier = concepts[name], self.memory.cases.get(name, {})
-            half = len(concept.photos) // 2
-            scored = _scored(concept.photos, half if own else len(concept.photos), earlier)
+            half = concept.scored or len(concept.photos) // 2
+            scored = _scored(concept.photos, half if own or concept.scored else len(concept.photos), earlier)
             made = _case(concept.prompt, "unseen", scored, concept.photos, None)
             made["true_views"] = concept.true_views
             if own and concept.photos:

@@ -1,103 +1,55 @@
-"""A given benchmark, from a folder or the hub: concept folders, imagefolder metadata, parquet or true views."""
+"""A given benchmark, in a folder: concept folders, imagefolder metadata, parquet or true views."""
 
 import json
 import posixpath
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mvrag.benchmark.view_folders import import_views, prompt_of
 from mvrag.common import MVRAGError, Rejected, concept_key, file_digest, words_of
 from mvrag.common.images import IMAGE_SUFFIXES, load_image
-from mvrag.config import DownloadSettings
-from mvrag.remote.download import LIST_MEGABYTES, Downloader, required
-from mvrag.remote.network import NetworkTask
 from mvrag.sources.captions import name_caption, written_facts
 from mvrag.sources.files import list_files, scan, suffix_of
 from mvrag.sources.photos.folder import folder_photos
 from mvrag.store import Facts, Item, Job, Photo, Store, Task
 from mvrag.views import CAMERAS_FILE
-from mvrag_model.files import temporary_name
 
 # In order of preference.
 PROMPT_COLUMNS = ("prompt", "concept", "objectname", "object", "name", "class", "label", "category", "text", "caption")
 # Folders that hold a part of a data set, and name no concept.
 _PARTS = {"", "train", "test", "val", "validation", "eval", "data", "images", "imgs", "photos"}
-_DOWNLOADED = IMAGE_SUFFIXES | {".parquet", ".jsonl", ".csv", ".tsv", ".txt"}
-DOWNLOADS, FILES = "benchmark_files", "files"
+# Those that hold the photos to score against, and those that hold the references. By `_role_key`.
+_SCORED = {"gt", "groundtruth", "truth", "target", "heldout"}
+_REFERENCES = {"retrieved", "retrieval", "reference", "ref", "input", "condition"}
+ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 
 
 @dataclass
 class GivenConcept:
     prompt: str
     photos: list[Item[Photo]] = field(default_factory=list)
-    """Distinct, in an order that depends on their content alone."""
+    """Distinct, in an order that depends on their content alone, but for the `scored`, which come first."""
+    scored: int = 0
+    """How many the benchmark itself sets apart from its references, if it does."""
     true_views: str | None = None
 
-
-def _download(downloader: Downloader, connections: int, source: str, out: Path) -> Facts:
-    api = downloader.hub_file(source, "").replace("/datasets/", "/api/datasets/").partition("/resolve/")[0]
-    revision, names = downloader.fetch(api, out / "listing.json", 100, _listing)
-    wanted = [name for name in names if suffix_of(name) in _DOWNLOADED and _stays_inside(name)]
-    if not wanted:
-        raise MVRAGError(_no_layout(f"The data set {source}", names))
-
-    def fetch(name: str) -> None:
-        if not (target := out / FILES / name).exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft = temporary_name(out / "download").with_suffix(suffix_of(name))
-            downloader.fetch(downloader.hub_file(source, name), draft, LIST_MEGABYTES, _check_transfer)
-            draft.rename(target)
-
-    pool = ThreadPoolExecutor(connections)
-    try:
-        list(pool.map(fetch, wanted))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return {"revision": revision}
+    @property
+    def is_single(self) -> bool:
+        """Whether nothing is left to score against once a photo is the reference."""
+        return len(self.photos) < 2 and not self.true_views
 
 
-def _listing(path: Path) -> tuple[str, list[str]]:
-    listing = json.loads(path.read_bytes())
-    return str(listing["sha"]), [str(file["rfilename"]) for file in listing["siblings"]]
-
-
-def _check_transfer(path: Path) -> None:
-    """Pictures are not decoded, or one that is damaged on the hub itself would hold up all the others."""
-    with path.open("rb") as file:
-        if file.read(200).lstrip().lower().startswith((b"<!doctype", b"<html")):
-            raise ValueError("an error page")
-    if path.suffix == ".parquet":
-        import pyarrow.parquet
-
-        pyarrow.parquet.read_metadata(path)
-
-
-def _stays_inside(name: str) -> bool:
-    return not {"", ".."} & set(name.replace("\\", "/").split("/"))
-
-
-def download_benchmark(store: Store, settings: DownloadSettings, dataset: str) -> tuple[Path, str]:
-    """The data set's folder, and its revision."""
-    task = NetworkTask(DOWNLOADS, partial(_download, Downloader(settings), store.compute.connections), resumes=True)
-    try:
-        [item] = required(store.map(task, [Job(dataset, dataset, dataset)]))
-    except MVRAGError as error:
-        raise MVRAGError(
-            f"{error} Or give a copy as benchmark.folder, or hold out your own data with benchmark.dataset=null."
-        ) from error
-    return store.folder(item) / FILES, item.facts["revision"]
-
-
-def _no_layout(what: str, names: list[str]) -> str:
+def no_layout(what: str, names: list[str]) -> str:
     kinds = Counter(posixpath.splitext(name)[1].lower() or "no suffix" for name in names)
     found = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(5))
     found = f"{found}, such as {names[0]}" if names else "no files"
     remedy = "Give a folder of photos for each prompt, photos with a metadata.jsonl, or parquet with an image column."
+    if archive := next(filter(ARCHIVE.search, names), None):
+        remedy = f"Unpack {archive} first."
     return f"{what} fits no benchmark layout. It has {found}. {remedy}"
 
 
@@ -111,21 +63,33 @@ def read_benchmark(store: Store, folder: Path, elevation: float) -> tuple[dict[s
         if item.usable:
             prompt = prompt_of(folder / item.id)
             concepts[concept_key(prompt)] = GivenConcept(prompt, true_views=item.key)
-    rows: list[Item[Photo]] = []
-    if any(suffix_of(name) in IMAGE_SUFFIXES for name in names):
-        rows = _loose_photos(store, folder, names, rendered)
-    elif tables := [name for name in names if suffix_of(name) == ".parquet"]:
-        rows = _packed_photos(store, folder, tables)
+    has_loose = any(suffix_of(name) in IMAGE_SUFFIXES for name in names)
+    loose = _loose_photos(store, folder, names, rendered) if has_loose else []
+    rows = _larger(loose, _packed_photos(store, folder, [name for name in names if suffix_of(name) == ".parquet"]))
+    groups = defaultdict(list)
     for photo in sorted((row for row in rows if row.usable), key=lambda row: row.key):
-        concept = concepts.setdefault(concept_key(photo.facts["concept"]), GivenConcept(photo.facts["prompt"]))
-        if not concept.photos or concept.photos[-1].key != photo.key:
-            concept.photos.append(photo)
+        groups[concept_key(photo.facts["concept"])].append(photo)
+    for name, group in groups.items():
+        concept = concepts.setdefault(name, GivenConcept(group[0].facts["prompt"]))
+        scored = {photo.key for photo in group if _SCORED.intersection(map(_role_key, photo.id.split("/")[:-1]))}
+        distinct = {photo.key: photo for photo in reversed(group)}
+        concept.photos = sorted(distinct.values(), key=lambda photo: (photo.key not in scored, photo.key))
+        concept.scored = len(scored) if len(scored) < len(distinct) else 0
     dropped = [row for row in views + rows if not row.usable]
     if not concepts and dropped:
         raise MVRAGError(f"{folder} has nothing usable: {dropped[0].reason}")
     if not concepts:
-        raise MVRAGError(_no_layout(str(folder), names))
+        raise MVRAGError(no_layout(str(folder), names))
     return concepts, dropped
+
+
+def _larger(loose: list[Item[Photo]], packed: list[Item[Photo]]) -> list[Item[Photo]]:
+    """Beside parquet files, pictures illustrate the data set's card. Beside pictures, a parquet file describes them."""
+    in_loose, in_packed = (sum(row.usable for row in rows) for rows in (loose, packed))
+    if in_loose > in_packed:
+        return loose + [row.rejected("The benchmark is read from its loose photos.") for row in packed if row.usable]
+    reason = "The benchmark is read from its parquet files."
+    return packed + [row.rejected(reason) if row.usable else row for row in loose]
 
 
 def _loose_photos(store: Store, folder: Path, names: list[str], rendered: list[str]) -> list[Item[Photo]]:
@@ -152,10 +116,19 @@ def _loose_photos(store: Store, folder: Path, names: list[str], rendered: list[s
     return [named(row) for row in rows]
 
 
+def _role_key(folder: str) -> str:
+    """GT_Images and Ground Truths are gt and groundtruth."""
+    return re.sub(r"(image|img|photo|view)?s?$", "", concept_key(folder).replace(" ", ""), count=1)
+
+
+def _names_no_concept(folder: str) -> bool:
+    return folder.lower() in _PARTS or _role_key(folder) in _SCORED | _REFERENCES
+
+
 def _concept_folder(name: str) -> str:
     """The nearest folder around a photo that names a concept."""
     within = posixpath.dirname(name)
-    while within and posixpath.basename(within).lower() in _PARTS:
+    while within and _names_no_concept(posixpath.basename(within)):
         within = posixpath.dirname(within)
     return within
 

@@ -29,6 +29,9 @@ class ObjectSettings(Settings):
     """Size of the seeded sample of a data set. A larger sample contains every smaller one."""
     licences: tuple[str, ...] = ()
     """Sample only objects under these licences, such as [cc0, by]. By default, under any."""
+    keep_files: bool = False
+    """Download a data set's files before rendering, and keep them, at 11 MB each. By default each is fetched for its
+    render and then deleted, so other render settings fetch it again."""
     xl_parts: tuple[Literal["sketchfab", "smithsonian", "github"], ...] = Field(
         ("sketchfab", "smithsonian", "github"), min_length=1
     )

@@ -29,7 +29,7 @@ USES = {
     "promoted_model": ("promotion",),
 }
 # These change how the work is done, or only the report's page.
-_NO_RESULT = {"compare_with", "retry_minutes", "timeout", "workers", "launch", "compile"}
+_NO_RESULT = {"compare_with", "retry_minutes", "timeout", "workers", "launch", "compile", "keep_files"}
 _NO_RESULT |= {"micro_batch_size", "gradient_checkpointing", "checkpoint_every", "sample_every", "url"}
 
 

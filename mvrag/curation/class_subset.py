@@ -7,9 +7,10 @@ from pathlib import Path
 from mvrag.common import digest, shown_name
 from mvrag.config import ClassFilterSettings, Config
 from mvrag.models.encoders import DINOv2
+from mvrag.models.files import TRANSFORMERS_FILES
 from mvrag.remote.llm import llm_credential
 from mvrag.sources.photos.files import by_concept, open_photo, too_small
-from mvrag.sources.photos.llm_judge import VERDICTS, choose_judge, judge_names
+from mvrag.sources.photos.llm_judge import VERDICTS, choose_judge, judge_check, judge_names
 from mvrag.store import Choice, Cost, Facts, Item, Job, Manifest, Model, Needs, Photo, Store, Survey, Task, Work
 
 STAGE = "class_coherence"
@@ -29,8 +30,9 @@ def subset_needs(config: Config, survey: Survey) -> Needs:
     yield Choice("class_filter.judge", judge)
     if judge == "llm":
         yield llm_credential("the LLM filter", "class_filter.judge=embedding")
+        yield judge_check(settings)
     if judge == "embedding":
-        yield Model("class_filter.embedding_model", settings.embedding_model)
+        yield Model("class_filter.embedding_model", settings.embedding_model, files=TRANSFORMERS_FILES)
     stage = VERDICTS if judge == "llm" else STAGE
     yield Work(stage, survey.size("image_classes").groups, Cost(serial=0.2 if judge != "none" else 0), "class")
 

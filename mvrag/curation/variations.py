@@ -21,6 +21,10 @@ from mvrag_model.backgrounds import on_background
 from mvrag_model.cameras import VIEW_COUNT
 
 ADAPTER_FOLDER, ADAPTER_FILE = "models", "ip-adapter_sd15.safetensors"
+ADAPTER_FILES = tuple(
+    f"{ADAPTER_FOLDER}/{name}"
+    for name in (ADAPTER_FILE, "image_encoder/config.json", "image_encoder/model.safetensors")
+)
 
 
 @dataclass
@@ -42,8 +46,7 @@ class _Vary(ChunkTask):
 
         device, dtype = mvrag_model.best_device()
         model = fetch(self.settings.model, pipeline_files(["unet", "vae", "text_encoder", "tokenizer", "scheduler"]))
-        encoder = [f"{ADAPTER_FOLDER}/image_encoder/{name}" for name in ("config.json", "model.safetensors")]
-        adapter = fetch(self.settings.adapter, [f"{ADAPTER_FOLDER}/{ADAPTER_FILE}", *encoder])
+        adapter = fetch(self.settings.adapter, ADAPTER_FILES)
         # The safety checker answers with a black picture, which would be trained on as a photo of the object.
         unchecked = {"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False}
         with reading(model):
@@ -88,7 +91,8 @@ def _random_view(folder: Path, seed: int) -> Image.Image:
 def variation_needs(settings: VariationSettings, objects: int) -> Needs:
     cost = Cost(disk=0.03, serial=0.7).times(settings.per_object)
     yield Work(_Vary.stage, objects, cost, "object", batch=math.ceil(_Vary.chunk_size / settings.per_object))
-    yield from (Model("variations.model", settings.model), Model("variations.adapter", settings.adapter))
+    yield Model("variations.model", settings.model, files=("model_index.json",))
+    yield Model("variations.adapter", settings.adapter, files=ADAPTER_FILES)
 
 
 def vary_renders(

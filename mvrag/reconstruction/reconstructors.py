@@ -54,7 +54,9 @@ class Fit(Reconstructor):
 
 class WithLGM(Reconstructor):
     def models(self) -> list[Model]:
-        return [Model("reconstruction.lgm", self.settings.lgm)]
+        from mvrag.reconstruction.weights import WEIGHTS_FILE
+
+        return [Model("reconstruction.lgm", self.settings.lgm, files=(f"{WEIGHTS_FILE}|model.safetensors",))]
 
     @cached_property
     def network(self) -> Any:

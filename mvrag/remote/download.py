@@ -1,9 +1,12 @@
 """The one downloader. A file is either whole and checked, or an error that names it."""
 
 import asyncio
+import json
 import re
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -24,10 +27,10 @@ _BUSY = {408, 416, 425, 429, 500, 502, 503, 504}
 
 
 class Missing(Failed):
-    """The server does not offer the file."""
+    """The server does not offer the file: it refuses, or keeps sending a web page in its place."""
 
-    def __init__(self, name: str, status: int, hint: str = "") -> None:
-        super().__init__(f"{name} answered {status}.{hint}")
+    def __init__(self, reason: str, status: int) -> None:
+        super().__init__(reason)
         self.status = status
 
 
@@ -38,8 +41,8 @@ class Unavailable(Rejected):
 
 
 class _Retry(Exception):
-    def __init__(self, problem: str, wait: float | None = None) -> None:
-        self.problem, self.wait = problem, wait
+    def __init__(self, problem: str, wait: float = 0, is_page: bool = False) -> None:
+        self.problem, self.wait, self.is_page = problem, wait, is_page
 
 
 @dataclass
@@ -48,8 +51,19 @@ class _File:
     name: str
     target: Path
     megabytes: float
-    etag: str | None = None
-    """Of the bytes in `target`, while another try may carry on from them."""
+
+    @property
+    def mark(self) -> Path:
+        """Lies beside an unfinished file with its name and version, so that a later try or run can carry on."""
+        return self.target.with_name(f"{self.target.name}.unfinished")
+
+    def unfinished(self) -> tuple[int, str]:
+        """The size and version of what there is to carry on from."""
+        with suppress(FileNotFoundError, ValueError):
+            name, version = json.loads(self.mark.read_bytes())
+            if name == self.name:
+                return self.target.stat().st_size, version
+        return 0, ""
 
 
 @cache
@@ -85,18 +99,23 @@ class Downloader:
         # Without the query, which can hold a signature.
         name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         file, breaker, attempt = _File(url, name, target, megabytes), self.breakers[parts.netloc], 0
+        furthest, _ = file.unfinished()
         while True:
             breaker.check()
-            attempt += 1
+            attempt, started = attempt + 1, time.monotonic()
             try:
                 wait_for(self._transfer(file, self._headers(url)))
-                file.etag = None
+                file.mark.unlink(missing_ok=True)
                 content = _checked(target, read)
             except _Retry as retry:
-                wait = min(2.0**attempt, self.settings.max_wait) if retry.wait is None else retry.wait
-                if attempt == self.settings.attempts or wait > self.settings.max_wait:
-                    raise breaker.failed(f"{name} {retry.problem}.") from None
-                sleep(wait)
+                # A try that got further, at the lowest rate or better, is no failure.
+                size, least = file.unfinished()[0], 1000 * self.settings.min_kilobytes_per_second
+                if size - furthest > least * (time.monotonic() - started):
+                    furthest, attempt = size, 0
+                if attempt == self.settings.attempts or retry.wait > self.settings.max_wait:
+                    failure = breaker.failed(f"{name} {retry.problem}.")
+                    raise Missing(str(failure), 200) if retry.is_page else failure from None
+                sleep(max(retry.wait, min(2.0**attempt, self.settings.max_wait)))
             else:
                 breaker.succeeded()
                 return content
@@ -115,21 +134,24 @@ class Downloader:
 
         settings, clock = self.settings, asyncio.get_running_loop().time
         too_large = Unavailable(f"{file.name} is larger than the limit of {file.megabytes:g} MB.")
-        etag, file.etag = file.etag, None
-        if etag:
-            headers |= {"Range": f"bytes={file.target.stat().st_size}-", "If-Range": etag}
+        size, version = file.unfinished()
+        if size:
+            headers |= {"Range": f"bytes={size}-", "If-Range": version}
         due = clock() + settings.timeout
         try:
             async with (
                 asyncio.timeout_at(due) as deadline,
                 _client().stream("GET", file.url, headers=headers) as response,
             ):
-                if not (resumed := etag and response.status_code == 206):
+                if response.status_code in (200, 416):
+                    file.mark.unlink(missing_ok=True)
+                if not (resumed := size and response.status_code == 206):
                     _check_status(file.name, response, file.url.startswith(self.settings.hub_url or _hub()))
                 if int(response.headers.get("Content-Length", 0)) > file.megabytes * MEGABYTE:
                     raise too_large
                 with file.target.open("ab" if resumed else "wb") as written:
-                    file.etag = response.headers.get("ETag")
+                    if not resumed and (version := _version(response.headers)):
+                        file.mark.write_text(json.dumps([file.name, version]))
                     async for chunk in response.aiter_bytes():
                         written.write(chunk)
                         if written.tell() > file.megabytes * MEGABYTE:
@@ -148,20 +170,32 @@ def _check_status(name: str, response: Any, on_hub: bool) -> None:
     login = " Run `hf auth login`, and accept the data set's terms on its page." if on_hub else ""
     if status in _BUSY:
         hint = f".{login} Lower compute.connections" if status == 429 else ""
-        raise _Retry(f"answered {status}{hint}", _requested_wait(response.headers))
+        raise _Retry(f"answered {status}{hint}", _requested_wait(status, response.headers))
     if status != 200:
-        raise Missing(name, status, login if status in (401, 403) else "")
+        raise Missing(f"{name} answered {status}.{login if status in (401, 403) else ''}", status)
 
 
-def _requested_wait(headers: Any) -> float | None:
-    """Retry-After as seconds or as a date, or the time to the reset in the hub's RateLimit header."""
-    after = headers.get("Retry-After", "")
-    if seconds := re.fullmatch(r"(\d+(?:\.\d+)?)", after) or re.search(r"\bt=(\d+)", headers.get("RateLimit", "")):
-        return float(seconds[1])
+def _version(headers: Any) -> str | None:
+    """If-Range takes no weak tag."""
+    return tag if (tag := headers.get("ETag")) and not tag.startswith("W/") else headers.get("Last-Modified")
+
+
+def _requested_wait(status: int, headers: Any) -> float:
+    """The time to the reset of the hub's rate limit, or Retry-After as seconds or as a date."""
+    # Every answer of the hub has this header. It is the cause only if no request remains, and it rounds down.
+    if status == 429 and (reset := re.search(r"\br\s*=\s*0\s*;\s*t\s*=\s*(\d+)", headers.get("RateLimit", ""))):
+        return float(reset[1]) + 1
+    if re.fullmatch(r"\d+(\.\d+)?", after := headers.get("Retry-After", "")):
+        return float(after)
     try:
-        return max(0.0, (parsedate_to_datetime(after) - datetime.now(UTC)).total_seconds())
+        return (parsedate_to_datetime(after) - datetime.now(UTC)).total_seconds()
     except ValueError, TypeError:
-        return None
+        return 0
+
+
+def is_web_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|\?xml)", file.read(200), re.IGNORECASE) is not None
 
 
 def _checked[Content](path: Path, read: Callable[[Path], Content]) -> Content:
@@ -170,7 +204,7 @@ def _checked[Content](path: Path, read: Callable[[Path], Content]) -> Content:
     except Exception as error:  # Each format's parser has errors of its own.
         if isinstance(error, Unavailable | MemoryError) or (isinstance(error, OSError) and error.errno):
             raise
-        raise _Retry("sent a damaged file, or an error page in place of one") from None
+        raise _Retry("sent a damaged file, or an error page in place of one", is_page=is_web_page(path)) from None
 
 
 def required(items: Iterable[Item]) -> list[Item]:

@@ -3,7 +3,9 @@
 import asyncio
 import json
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,18 +13,21 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image
 from pydantic import BaseModel
 
-from mvrag.common import Failed, MVRAGError
+from mvrag.common import Failed, MVRAGError, one_line
 from mvrag.common.images import data_uri
 from mvrag.remote.network import Breaker, NetworkTask, wait_for
-from mvrag.store import Credential, Facts
+from mvrag.store import Credential, EarlyCheck, Facts, Store, Task
 
 if TYPE_CHECKING:
     import openai
 
 TIMEOUT_SECONDS = 120.0
 RETRIES = 4
-# Reasoning counts towards it. Without a limit, a small local model can write until its context is full.
-MAX_TOKENS = 8192
+# Without a limit, a small local model can write until its context is full. vLLM refuses one above the context, and
+# Azure counts all of it against the rate limit. So it starts low, and grows for a model that reasons.
+TOKEN_LIMITS = (512, 2048, 8192)
+# Other servers refuse or ignore the newer name, while OpenAI refuses the older one and names the newer.
+LIMIT_FIELD, NEWER_LIMIT_FIELD = "max_tokens", "max_completion_tokens"
 
 
 def llm_is_configured() -> bool:
@@ -45,6 +50,7 @@ class ChatModel:
     """In place of OPENAI_BASE_URL."""
     key_variable: str = "OPENAI_API_KEY"
     breaker: Breaker = field(default_factory=Breaker)
+    limit_field: str = LIMIT_FIELD
 
     def cache_key(self) -> list[str]:
         """A local server answers to any model name, so the address is part of the identity."""
@@ -68,15 +74,55 @@ class ChatModel:
     def describe(self, instructions: str, data: Any, images: Sequence[Image.Image]) -> str:
         return self._complete(instructions, data, images).content
 
+    def early_check(self, ask: Callable[[], object]) -> EarlyCheck:
+        """One question ahead of the run. That it was answered is stored, so a run with nothing to do asks none."""
+
+        def answered(*_: object) -> Facts:
+            ask()
+            return {}
+
+        def check(store: Store) -> None:
+            store.one(Task("llm_checks", answered), [self.setting, self.cache_key()])
+
+        return EarlyCheck(f"A first question to {self.name}", check)
+
+    @property
+    def _key(self) -> str:
+        return os.environ.get(self.key_variable, "").strip()
+
     @cached_property
     def _client(self) -> openai.AsyncOpenAI:
         import openai
 
         self.check_configured()
-        # A local server needs no key, but the client does.
-        key = os.environ.get(self.key_variable, "").strip() or "none"
         url = self.url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+        # A local server needs no key, but the client does.
+        key = self._key or "none"
         return openai.AsyncOpenAI(api_key=key, base_url=url, timeout=TIMEOUT_SECONDS, max_retries=RETRIES)
+
+    async def _whole_answer(self, request: Facts) -> Any:
+        import openai
+
+        for limit in TOKEN_LIMITS[:-1]:
+            with suppress(openai.LengthFinishReasonError):
+                return await self._answer(request, limit)
+        return await self._answer(request, TOKEN_LIMITS[-1])
+
+    async def _answer(self, request: Facts, limit: int) -> Any:
+        import openai
+
+        def ask(limit_field: str) -> Any:
+            answer = self._client.chat.completions.parse(**request | {limit_field: limit})
+            return asyncio.wait_for(answer, (RETRIES + 1) * TIMEOUT_SECONDS)
+
+        try:
+            return await ask(asked_with := self.limit_field)
+        except openai.BadRequestError as error:
+            if asked_with == NEWER_LIMIT_FIELD or NEWER_LIMIT_FIELD not in error.message:
+                raise
+        answer = await ask(NEWER_LIMIT_FIELD)
+        self.limit_field = NEWER_LIMIT_FIELD
+        return answer
 
     def _complete(self, instructions: str, data: Any, images: Sequence[Image.Image], **options: Any) -> Any:
         import openai
@@ -86,12 +132,10 @@ class ChatModel:
         content = [*pictures, {"type": "text", "text": text}] if pictures else text
         messages: Any = [{"role": "system", "content": instructions}, {"role": "user", "content": content}]
         self.breaker.check()
-        request = self._client.chat.completions.parse(
-            model=self.name, messages=messages, max_completion_tokens=MAX_TOKENS, **options
-        )
-        # No error is chained or quoted, since a server's message can repeat the key.
+        request = self._whole_answer({"model": self.name, "messages": messages, **options})
+        # No error is chained, since a server's message can repeat the key.
         try:
-            message = wait_for(asyncio.wait_for(request, (RETRIES + 1) * TIMEOUT_SECONDS)).choices[0].message
+            message = wait_for(request).choices[0].message
         except openai.APIStatusError as error:
             raise self._status_error(error) from None
         except openai.APIConnectionError, TimeoutError:
@@ -114,8 +158,17 @@ class ChatModel:
         if (status := error.status_code) in (401, 403):
             return MVRAGError(f"The LLM endpoint refused the key (status {status}). Check {self.key_variable}.")
         if error.status_code == 404:
-            return MVRAGError(f"The LLM endpoint has no model {self.name!r}. Check {self.setting} and the address.")
+            remedy = f"Check {self.setting} and the address."
+            return MVRAGError(f"The LLM endpoint has no model {self.name!r}{self._explanation(error)}. {remedy}")
         if error.status_code == 402 or "insufficient_quota" in (error.code, error.type):
             return MVRAGError("The LLM account's quota is used up. Top it up and run again: answers so far are kept.")
         hint = "Lower compute.connections." if error.status_code == 429 else f"Check {self.setting}."
-        return self.breaker.failed(f"The LLM endpoint answered {error.status_code}. {hint}")
+        return self.breaker.failed(f"The LLM endpoint answered {error.status_code}{self._explanation(error)}. {hint}")
+
+    def _explanation(self, error: openai.APIStatusError) -> str:
+        """The server's own words, without the key or a masked form of it."""
+        said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+        text = one_line(str(said or ""))
+        if self._key:
+            text = re.sub(rf"{re.escape(self._key)}|{re.escape(self._key[:4])}\S*\*\S*", "[the key]", text)
+        return f" ({text[:400]})" if text else ""

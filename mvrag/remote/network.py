@@ -42,15 +42,19 @@ def sleep(seconds: float) -> None:
     wait_for(asyncio.sleep(seconds))
 
 
+def cancel_requests() -> None:
+    """Ends every thread's wait, so that a stopped run does not sit out a long download or a rate limit."""
+    for future in _in_flight.copy():
+        future.cancel()
+
+
 class NetworkTask[Record: Mapping[str, Any]](Task[Record]):
     """Where a file comes from is no part of its key, so a mirror reuses what is stored."""
 
     waits_on_network = True
 
     def close(self) -> None:
-        """Ends every thread's wait, so that a stopped run does not sit out a long download or a rate limit."""
-        for future in _in_flight.copy():
-            future.cancel()
+        cancel_requests()
 
 
 @dataclass

@@ -90,7 +90,9 @@ def describe(asked: Asked, steps: Mapping[str, Step], workdir: Path | None) -> I
         with suppress(MVRAGError) if model.optional else nullcontext():
             downloads[model.source] = _model_megabytes(model.source)
     downloads |= dict(of_kind(Program, *by_asset.values()))
-    costs = [line.work.cost.times(line.due) for line in lines] + [Cost(download=sum(downloads.values()))]
+    # They go to the home folder, which is most often on the same disk.
+    models = sum(downloads.values())
+    costs = [line.work.cost.times(line.due) for line in lines] + [Cost(download=models, disk=models)]
     total, free = Cost(*map(sum, zip(*costs, strict=True))), free_megabytes(root)
     yield _row("total", "with the models", "", *_shown(config, total))
     yield f"\n{root} has {_size(free)} free{', which is too little' if total.disk > free else ''}."

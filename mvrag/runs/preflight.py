@@ -3,15 +3,17 @@
 import logging
 import shutil
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
-from mvrag.common import MVRAGError
+from mvrag.common import Failed, MVRAGError
 from mvrag.config import Config
+from mvrag.models.files import check_model_files
 from mvrag.runs import gpu
 from mvrag.runs.steps import Step, of_kind, survey_needs
 from mvrag.sources import demo
 from mvrag.sources.photos.llm_judge import choose_judge
-from mvrag.store import Credential, Model, Survey, Work, Workspace
+from mvrag.store import Credential, EarlyCheck, Model, Store, Survey, Work, Workspace
 from mvrag.training.stages import is_toy_sized
 
 log = logging.getLogger(__name__)
@@ -48,9 +50,7 @@ def check_world(config: Config, steps: Mapping[str, Step], workspace: Workspace)
 
 
 def check_run(config: Config, steps: Mapping[str, Step], workspace: Workspace) -> None:
-    """Asks the hub only about models that are not on this machine."""
-    from mvrag_model.sources import local_path, model_revision
-
+    """What needs no server comes first."""
     survey = Survey(workspace)
     needs = survey_needs(config, steps, survey).values()
     check_world(config, steps, workspace)
@@ -62,15 +62,17 @@ def check_run(config: Config, steps: Mapping[str, Step], workspace: Workspace) -
     if (needed := sum(size for size, _ in disk)) > (free := free_megabytes(workspace.root)):
         shortage = (
             f"This run needs about {needed / 1000:,.1f} GB, and {workspace.root} has {free / 1000:,.1f} GB free. "
-            "`mvrag run --dry-run` shows each part. Choose another work folder, lower objects.count, "
-            "or take ready-made renders with objects.dataset=gobjaverse."
+            "`mvrag run --dry-run` shows each part. Choose another work folder, or lower objects.count."
         )
         if config.download.check_disk and sum(size for size, known in disk if known) > free:
             raise MVRAGError(f"{shortage} download.check_disk=false starts it anyway.")
         log.warning("%s", shortage)
-    for model in of_kind(Model, *needs):
+    store = Store(workspace, config.compute)
+    models = [model for model in dict.fromkeys(of_kind(Model, *needs)) if not model.optional]
+    checks = [(model.setting, partial(check_model_files, model.source, model.files)) for model in models]
+    checks += [(early.name, partial(early.check, store)) for early in of_kind(EarlyCheck, *needs)]
+    for name, check in checks:
         try:
-            if not model.optional and local_path(model.source) is None:
-                model_revision(model.source)
+            check()
         except MVRAGError as error:
-            raise MVRAGError(f"{model.setting}: {error}") from error
+            raise (Failed if isinstance(error, Failed) else MVRAGError)(f"{name}: {error}") from error

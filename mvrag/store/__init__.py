@@ -2,6 +2,6 @@
 
 from mvrag.store.cache import Job, Store, Supply, Task
 from mvrag.store.manifest import Item, Manifest, rejection
-from mvrag.store.needs import Choice, Cost, Credential, Model, Needs, Size, Survey, Work
+from mvrag.store.needs import Choice, Cost, Credential, EarlyCheck, Model, Needs, Size, Survey, Work
 from mvrag.store.records import Case, Checkpoint, Facts, Object, Photo, Render, Result, Summary
 from mvrag.store.workspace import Workspace

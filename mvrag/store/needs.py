@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
+from mvrag.store.cache import Store
 from mvrag.store.workspace import Workspace
 
 
@@ -39,6 +40,8 @@ class Model(NamedTuple):
     setting: str
     source: str
     optional: bool = False
+    files: tuple[str, ...] = ()
+    """Patterns that its folder or repository must each have a file for. `a|b` takes either."""
 
 
 class Program(NamedTuple):
@@ -59,6 +62,13 @@ class Credential(NamedTuple):
         return self.found or bool(os.environ.get(self.name))
 
 
+class EarlyCheck(NamedTuple):
+    """A small part of a late stage's work that a real run does first, so that it does not fail hours in."""
+
+    name: str
+    check: Callable[[Store], object]
+
+
 class Choice(NamedTuple):
     setting: str
     part: str
@@ -71,7 +81,7 @@ class Size(NamedTuple):
     groups: int = 0
 
 
-Needs = Iterable[Work | Model | Program | Credential | Choice | Size]
+Needs = Iterable[Work | Model | Program | Credential | EarlyCheck | Choice | Size]
 
 
 class Survey:

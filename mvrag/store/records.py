@@ -27,6 +27,8 @@ class Credited(TypedDict, total=False):
 class Object(Credited, total=False):
     root: str
     """The folder that its file may read from."""
+    remote: list[str | None]
+    """The host, path and any listed SHA-256 of a data set's file. Unless it is kept, it has no `file` or `root`."""
     gobjaverse: str
     """Its id in G-buffer Objaverse, which has its renders and no file."""
 

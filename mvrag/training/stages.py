@@ -10,6 +10,7 @@ from mvrag.common import digest, shown_name
 from mvrag.common.progress import progress
 from mvrag.config import Config
 from mvrag.curation.shards import SHARD
+from mvrag.models.files import PIPELINE_FILES
 from mvrag.rendering.stage import framing_distance
 from mvrag.store import Checkpoint, Cost, Item, Manifest, Model, Needs, Store, Survey, Task, Work, Workspace
 from mvrag.store.promoted import is_untuned, serving
@@ -48,7 +49,8 @@ def base_needs(config: Config, survey: Survey) -> Needs:
     if not settings.checkpoint:
         return [Work(BASE, 1, Cost(serial=0.03 * settings.scratch.steps * settings.scratch.batch_size))]
     given = {"base_model.checkpoint": settings.checkpoint, "base_model.adapter": settings.adapter}
-    return Work(BASE, 1, Cost(serial=10), "model"), *(Model(name, one) for name, one in given.items() if one)
+    models = (Model(name, one, files=PIPELINE_FILES) for name, one in given.items() if one)
+    return Work(BASE, 1, Cost(serial=10), "model"), *models
 
 
 def prepare_base(store: Store, config: Config) -> Manifest[Checkpoint]:

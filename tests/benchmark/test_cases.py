@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 from urllib.parse import parse_qs, urlsplit
@@ -6,12 +7,14 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from mvrag.benchmark import download
 from mvrag.benchmark.builder import build_benchmark
 from mvrag.benchmark.cases import choose_cases
 from mvrag.benchmark.held_out import HeldOut
 from mvrag.common import MVRAGError
 from mvrag.config.evaluation import OOD_EVAL
 from mvrag.store import Item, Manifest
+from tests.support import layouts
 from tests.support.lab import photo, write_photos
 from tests.support.servers import CHAT, as_json, completion
 
@@ -56,6 +59,11 @@ def parquet_with_lists(folder):
     write_parquet(folder, {"caption": ["one", "two"], "Object Name": NAMES, "images": images})
 
 
+def parquet_beside_a_teaser(folder):
+    parquet_with_labels(folder)
+    layouts.write(folder, {"teaser.png": encoded("teaser", 0), "assets/figure.png": encoded("teaser", 1)})
+
+
 def summary(benchmark):
     return {
         case.facts["caption"]: [[one["key"] for one in case.facts[part]] for part in ("photos", "pool")]
@@ -70,13 +78,62 @@ def read(store, configure):
     )
 
 
-@pytest.mark.parametrize("layout", [concept_folders, flat_with_a_table, parquet_with_labels, parquet_with_lists])
+@pytest.mark.parametrize(
+    "layout", [concept_folders, flat_with_a_table, parquet_with_labels, parquet_with_lists, parquet_beside_a_teaser]
+)
 def test_every_layout_gives_the_same_cases(read, tmp_path, layout):
     layout(tmp_path / "given")
     found = summary(read(tmp_path / "given"))
     assert found == summary(read(write_photos(tmp_path / "plain", NAMES, 4)))
     assert set(found) == set(NAMES)
     assert all(len(scored) == len(pool) == 2 and not set(scored) & set(pool) for scored, pool in found.values())
+
+
+@pytest.mark.parametrize(
+    ("scored", "references"), [("{}/gt", "{}/retrieved"), ("GT_images/{}", "References/{}"), ("{}/Ground Truth", "{}")]
+)
+def test_a_benchmark_that_sets_its_true_photos_apart_is_scored_on_those(read, tmp_path, scored, references):
+    places = [scored, references, references, references, references]
+    files = {f"{place.format(name)}/{i}.png": encoded(name, i) for name in NAMES for i, place in enumerate(places)}
+    benchmark = read(layouts.write(tmp_path / "given", files))
+    assert set(summary(benchmark)) == set(NAMES)
+    for case in benchmark.items:
+        assert [one["id"] for one in case.facts["photos"]] == [f"{scored.format(case.facts['caption'])}/0.png"]
+        assert len(case.facts["pool"]) == 4
+
+
+def packed_layouts():
+    photos = {f"{name}/{index}.png": encoded(name, index) for name in NAMES for index in range(4)}
+    flat = {f"{number:03}.png": content for number, content in enumerate(photos.values())}
+    records = [{"image": f"images/{file}", "prompt": name[:-6]} for file, name in zip(flat, photos, strict=True)]
+    table = json.dumps(records).encode()
+    sides = {file[:-3] + "txt": name[:-6].encode() for file, name in zip(flat, photos, strict=True)}
+    each = {name: {f"{index}.png": encoded(name, index) for index in range(4)} for name in NAMES}
+    in_images = {f"images/{file}": content for file, content in flat.items()}
+    return {
+        "one zip": {"OOD-Eval.zip": layouts.zipped(photos | {"../out.png": b"", "__MACOSX/._0.png": b""})},
+        "a zip for each": {f"data/{name}.zip": layouts.zipped(files) for name, files in each.items()},
+        "a compressed tar": {"all.tar.gz": gzip.compress(layouts.tar({f"./{n}": c for n, c in photos.items()}))},
+        "shards": {"train-0000.tar": layouts.tar(flat | sides), "train-0001.tar": layouts.tar({"note.md": b""})},
+        "JSON": in_images | {"metadata.json": table, "dataset_infos.json": b"{}"},
+        "JSON beside a zip": {"images.zip": layouts.zipped(in_images), "metadata.json": table},
+    }
+
+
+@pytest.mark.parametrize("layout", packed_layouts())
+def test_the_hubs_json_and_archives_give_the_same_cases(server, online, store, read, tmp_path, layout):
+    server.files |= layouts.hub_dataset(OOD_EVAL, packed_layouts()[layout])
+    benchmark = choose_cases(store, online(**{"benchmark.dataset": OOD_EVAL}), NONE)
+    assert not benchmark.dropped and not list(tmp_path.rglob("out.png"))
+    assert summary(benchmark) == summary(read(write_photos(tmp_path / "plain", NAMES, 4)))
+
+
+def test_an_archive_that_would_fill_the_disk_is_refused(server, online, store, monkeypatch):
+    monkeypatch.setattr(download, "MAX_UNPACKED_MEGABYTES", 1)
+    server.files |= layouts.hub_dataset(OOD_EVAL, {"all.zip": layouts.zipped({"a/0.png": bytes(2 * 10**6)})})
+    with pytest.raises(MVRAGError, match=r"all\.zip unpacks to over 1 MB"):
+        choose_cases(store, online(**{"benchmark.dataset": OOD_EVAL}), NONE)
+    assert not list(store.workspace.root.rglob("*.png"))
 
 
 def test_a_layout_that_does_not_fit_is_named(read, tmp_path):
@@ -87,7 +144,7 @@ def test_a_layout_that_does_not_fit_is_named(read, tmp_path):
     (tmp_path / "cut" / "a.parquet").write_bytes(b"PAR1")
     write_photos(tmp_path / "single", NAMES, 1)
     problems = {
-        "zipped": r"1 \.zip, such as all.zip",
+        "zipped": r"1 \.zip, such as all.zip. Unpack all.zip",
         "links": r"url \(string\)",
         "cut": "not a whole",
         "single": "one photo",

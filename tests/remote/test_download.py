@@ -56,6 +56,52 @@ def test_a_broken_transfer_carries_on(server, get, second):
     assert [server.requests[1].headers[name] for name in ("Range", "If-Range")] == ["bytes=50-", '"one"']
 
 
+def in_pieces(body, size, **headers):
+    """Breaks off each answer after `size` bytes."""
+
+    def answer(request):
+        start = int(request.headers.get("Range", "bytes=0-")[6:-1])
+        status(206 if start else 200, body[start : start + size], Content_Length=len(body) - start, **headers)(request)
+
+    return answer
+
+
+@pytest.mark.parametrize("version", [{"ETag": '"one"'}, {"ETag": 'W/"one"', "Last_Modified": formatdate(0)}])
+def test_a_transfer_that_gets_further_uses_up_no_tries(server, get, version):
+    server.files["/file"] = in_pieces(BODY, 40, **version)
+    assert get(min_kilobytes_per_second=0.001) == list(range(100)) and len(server.requests) == 10
+    assert server.requests[-1].headers["If-Range"] == list(version.values())[-1]
+    server.requests.clear()
+    server.files["/file"] = in_pieces(BODY, 1, **version)
+    with pytest.raises(Failed):
+        get(min_kilobytes_per_second=1000)
+    assert len(server.requests) == 2
+
+
+def test_the_next_run_carries_on_from_half_a_file(server, store):
+    def compute(source, out):
+        downloader = Downloader(DownloadSettings(max_wait=0, attempts=3))
+        return {"numbers": downloader.fetch(source, out / "file", 1, lambda file: json.loads(file.read_bytes()))}
+
+    def run():
+        return store.map(NetworkTask("large", compute, resumes=True), [Job("file", "file", f"{server.url}/file")])[0]
+
+    server.faults["/file"] = [in_pieces(BODY, 200, ETag='"one"')]
+    server.files["/file"] = status(503)
+    assert run().state == "failed"
+    server.files["/file"] = in_pieces(BODY, 200, ETag='"one"')
+    item = run()
+    assert item.facts["numbers"] == list(range(100)) and not list(store.folder(item).glob("*.unfinished"))
+    assert {request.headers["Range"] for request in server.requests[1:]} == {"bytes=200-"}
+
+
+def test_half_of_another_file_is_not_carried_on(server, get):
+    server.faults["/other"] = [in_pieces(BODY[::-1], 50, ETag='"one"')]
+    with pytest.raises(Failed, match="404"):
+        get("/other")
+    assert get() == list(range(100)) and "Range" not in server.requests[-1].headers
+
+
 def test_a_damaged_file_is_fetched_from_its_start(server, get):
     server.faults["/file"] = [status(200, b"<html>", ETag='"one"')]
     assert get() and "Range" not in server.requests[1].headers
@@ -133,6 +179,24 @@ def test_the_wait_that_a_server_asks_for_is_kept_up_to_a_limit(server, get, monk
         get(max_wait=10)
     assert get(max_wait=60)
     assert waits == [pytest.approx(40, abs=10)]
+
+
+@pytest.mark.parametrize(
+    ("code", "headers", "expected"),
+    [
+        (429, {"RateLimit": '"resolvers";r=0;t=55'}, [56, 56, 56]),
+        (429, {"RateLimit": '"resolvers";r=0;t=0'}, [2, 4, 8]),
+        (429, {"RateLimit": '"resolvers";r=4990;t=280'}, [2, 4, 8]),
+        (429, {"RateLimit": '"resolvers";r=10;t=280', "Retry_After": 5}, [5, 5, 8]),
+        (503, {"RateLimit": '"resolvers";r=0;t=280'}, [2, 4, 8]),
+        (503, {"Retry_After": 0}, [2, 4, 8]),
+    ],
+)
+def test_the_hubs_reset_counts_only_when_its_limit_is_the_cause(server, get, monkeypatch, code, headers, expected):
+    waits = []
+    monkeypatch.setattr(download, "sleep", waits.append)
+    server.faults["/file"] = [status(code, **headers)] * 3
+    assert get(attempts=4, max_wait=310) and waits == expected
 
 
 def test_a_server_that_is_down_is_not_asked_for_every_file(server, get):

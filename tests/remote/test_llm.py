@@ -6,7 +6,7 @@ import pytest
 from mvrag.common import MVRAGError
 from mvrag.config import ClassFilterSettings
 from mvrag.remote import llm as llm_calls
-from mvrag.sources.photos.llm_judge import judge_names
+from mvrag.sources.photos.llm_judge import Verdict, judge_names
 from tests.support.servers import CHAT, as_json, completion, status, trickle
 
 
@@ -60,6 +60,60 @@ def test_an_error_is_no_verdict_and_is_asked_again(llm, judge, fault):
     assert row.state == "failed" and reason in row.reason and "secret" not in row.reason
     llm.faults.clear()
     assert judge("shark")[0].state == "computed"
+
+
+def endpoint(field, needs=20, context=10**6, refusal=None):
+    """Reads its limit from `field`. Without one it writes until its context is full."""
+
+    def answer(request):
+        if refusal and field not in request.body:
+            return refusal(request)
+        limit = request.body.get(field)
+        if limit and limit > context:
+            message = f"'max_tokens' or 'max_completion_tokens' is too large: {limit}. The context has {context}."
+            return as_json(400, {"object": "error", "message": message})(request)
+        whole = limit and limit >= needs
+        (completion('{"reason": "Fine.", "keep": true}') if whole else completion("", finish="length"))(request)
+
+    return answer
+
+
+NEWER = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+FORBIDDEN = as_json(422, {"message": {"detail": [{"type": "extra_forbidden"}]}})
+ENDPOINTS = {
+    "vLLM": endpoint("max_tokens", context=2048),
+    "Ollama": endpoint("max_tokens"),
+    "Mistral": endpoint("max_tokens", refusal=FORBIDDEN),
+    "OpenAI": endpoint("max_completion_tokens", refusal=as_json(400, {"error": {"message": NEWER}})),
+}
+
+
+@pytest.mark.parametrize("name", ENDPOINTS)
+def test_each_server_gets_a_low_limit_under_the_name_that_it_reads(llm, name):
+    llm.files[CHAT] = ENDPOINTS[name]
+    model = llm_calls.ChatModel("any", "setting")
+    assert all(model.ask("Judge.", word, Verdict).keep for word in ("shark", "bowl", "goat"))
+    assert len(llm.requests) == 3 + (name == "OpenAI")
+    assert all([one.body[key] for key in one.body if key.startswith("max_")] == [512] for one in llm.requests)
+
+
+def test_the_limit_grows_for_a_model_that_reasons(llm, judge):
+    llm.files[CHAT] = endpoint("max_tokens", needs=3000)
+    assert judge("shark")[0].state == "computed"
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        (endpoint("max_tokens", context=256, refusal=as_json(400, {"message": "The context has 256"})), "has 256"),
+        (FORBIDDEN, "extra_forbidden"),
+        (status(400, b"No pictures,\n please"), "No pictures, please"),
+        (as_json(400, {"error": {"message": "sk-secret or sk-s***ret is odd"}}), "[the key] or [the key] is odd"),
+    ],
+)
+def test_the_servers_explanation_is_shown(llm, judge, answer, said):
+    llm.files[CHAT] = answer
+    assert said in judge("shark")[0].reason
 
 
 def test_a_passing_rate_limit_is_waited_out(llm, judge):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import tarfile
 
 import pytest
@@ -75,7 +76,7 @@ def test_from_the_servers_to_the_shards_and_their_credits(run, llm, tmp_path, mo
 
     workspace = Workspace(tmp_path / "work")
     objects, photos = (shards(workspace, asset) for asset in SHARDS)
-    assert len(llm.asked("glbs/")) == 4 and len(llm.asked("/imagenet/")) == 2 and len(llm.asked(CHAT)) == 3
+    assert len(llm.asked("glbs/")) == 4 and len(llm.asked("/imagenet/")) == 2 and len(llm.asked(CHAT)) == 1 + 3
     assert len(list(records(objects))) == 3, "the aesthetic filter keeps 72%"
     assert {record["caption"] for record in records(photos)} == {synsets()[wnid].name for wnid in first[1:]}
     assert len(list(workspace.store.glob("image_variations/*/*/*.jpg"))) == 3
@@ -109,6 +110,8 @@ def test_a_dry_run_of_the_whole_recipe_asks_no_server_and_writes_nothing(run, se
     assert "h94/IP-Adapter" in output and "ashawkey/mvdream-sd2.1-diffusers" in output
     assert "OPENAI_BASE_URL, for the LLM filter: MISSING" in output
     assert not server.requests and not list(tmp_path.iterdir())
+    download, disk = re.search(r"with the models +([\d,.]+) GB +([\d,.]+) GB", output).groups()
+    assert float(download.replace(",", "")) > 990 and float(disk) < 250
 
 
 @pytest.mark.parametrize(
@@ -125,3 +128,17 @@ def test_a_run_that_cannot_finish_does_not_start(run, server, tmp_path, settings
     with pytest.raises(MVRAGError, match=cause):
         run(*SHARDS, **small | settings)
     assert not server.requests and not (tmp_path / "work" / "store").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"README.md": b"Soon"}, "fits no benchmark layout"),
+        ({"kiwi.jpg": layouts.picture(1), "yak.jpg": layouts.picture(2)}, "only one photo"),
+    ],
+)
+def test_a_benchmark_that_cannot_be_read_stops_the_run_before_any_object(run, server, files, cause):
+    server.files |= layouts.objaverse(4) | layouts.hub_dataset("yosepyossi/OOD-Eval", files)
+    with pytest.raises(MVRAGError, match=f"The benchmark: .*{cause}"):
+        run("benchmark", **{"objects.count": 4, "corpus.coco": "val2017"})
+    assert server.asked() == server.asked("OOD-Eval")

@@ -23,6 +23,7 @@ from mvrag.evaluation.methods.references import find_candidates
 from mvrag.evaluation.pictures import embed, ground_truth, keys_of, views_of
 from mvrag.models.availability import Availability
 from mvrag.models.encoders import DINOv2
+from mvrag.models.files import PIPELINE_FILES
 from mvrag.store import Case, Checkpoint, Item, Manifest, Photo, Render, Result, Store, Summary
 from mvrag.store.needs import Cost, Model, Needs, Survey, Work
 from mvrag.store.promoted import is_untuned
@@ -238,7 +239,7 @@ def generation_needs(config: Config, survey: Survey) -> Needs:
     seconds = methods * (0.7 if toy else 2) + runs("dreambooth") * (20 if toy else 170)
     yield Work(Generator.stage, survey.size("benchmark").rows, Cost(disk=0.6 * methods, serial=seconds), "case")
     if config.evaluation.checkpoint:
-        yield Model("evaluation.checkpoint", config.evaluation.checkpoint)
+        yield Model("evaluation.checkpoint", config.evaluation.checkpoint, files=PIPELINE_FILES)
 
 
 def generate_all(store: Store, config: Config) -> Manifest[Result]:

@@ -11,6 +11,7 @@ from mvrag.evaluation.pictures import Picture, keys_of
 from mvrag.evaluation.scoring.metric import Column, Metric, Sample
 from mvrag.evaluation.scoring.networks import NETWORKS, REQUIRED, Networks
 from mvrag.models.encoders import INCEPTION_FEATURES
+from mvrag.models.files import TRANSFORMERS_FILES
 from mvrag.store import Facts, Model
 from mvrag.store.parts import Parts
 
@@ -28,7 +29,8 @@ class OurMetric(Metric):
 
     def models(self) -> Iterator[Model]:
         if self.network and (source := getattr(self.settings, setting := NETWORKS[self.network].setting)):
-            yield Model(f"evaluation.{setting}", str(source), optional=self.network != REQUIRED)
+            optional = self.network != REQUIRED
+            yield Model(f"evaluation.{setting}", str(source), optional, () if optional else TRANSFORMERS_FILES)
 
     def embeds(self, sample: Sample) -> tuple[list[Picture], list[str]]:
         """The pictures and texts whose vectors `score` reads."""

@@ -15,6 +15,7 @@ from mvrag.evaluation.pictures import Picture, Vectors, embed, ground_truth, key
 from mvrag.evaluation.scoring.metric import Column, Metric, Sample
 from mvrag.evaluation.scoring.metrics import OUR_METRICS, RERENDERED, OurMetric, SetMetric, our_metrics, own_metrics
 from mvrag.evaluation.scoring.networks import Networks
+from mvrag.models.files import TRANSFORMERS_FILES
 from mvrag.store import (
     Case,
     Choice,
@@ -96,8 +97,8 @@ def scoring_needs(config: Config, survey: Survey) -> Needs:
         yield from metric.models()
         yield from metric.credentials()
     if settings.segment_photos:
-        yield Model("evaluation.segmentation.detector", settings.segmentation.detector)
-        yield Model("evaluation.segmentation.segmenter", settings.segmentation.segmenter)
+        yield Model("evaluation.segmentation.detector", settings.segmentation.detector, files=TRANSFORMERS_FILES)
+        yield Model("evaluation.segmentation.segmenter", settings.segmentation.segmenter, files=TRANSFORMERS_FILES)
 
 
 def _prepared(

@@ -134,14 +134,14 @@ class GObjaverse(Objaverse):
         self.ids = {uid: name for name, _, uid in places}
         return sketchfab_listings(lists, places)
 
-    def fetch(self, lists: Lists, wanted: list[Listing]) -> list[Item[Object]]:
+    def rows(self, store: Store, wanted: list[Listing]) -> list[Item[Object]]:
         uids = (one.id for one in wanted)
         return [Item(uid, digest("gobjaverse", uid), "reused", {"gobjaverse": self.ids[uid]}) for uid in uids]
 
-    def render_work(self, count: int) -> Work:
+    def render_needs(self, count: int) -> Needs:
         files = 0 if self.config.objects.gobjaverse_folder else 4 + sum(self.config.render.random_views) / 2
         cost = Cost(0.2 * files, render_cost(self.config.render).disk, cpu=0.15, requests=2 * files)
-        return Work(STAGE, count, cost, "object")
+        return [Work(STAGE, count, cost, "object")]
 
     def renders(self, store: Store, objects: list[Item[Object]]) -> Manifest[Render]:
         config, jobs = self.config, []

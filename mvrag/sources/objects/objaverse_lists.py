@@ -19,9 +19,10 @@ from mvrag.config import ObjectSettings
 from mvrag.remote.download import LIST_MEGABYTES, Downloader, required
 from mvrag.remote.network import NetworkTask
 from mvrag.sources.captions import licence_name
+from mvrag.sources.objects.downloads import OBJAVERSE
 from mvrag.store import Facts, Job, Object, Store
 
-OBJAVERSE, OBJAVERSE_XL, CAP3D = "allenai/objaverse", "allenai/objaverse-xl", "tiange/Cap3D"
+OBJAVERSE_XL, CAP3D = "allenai/objaverse-xl", "tiange/Cap3D"
 CAP3D_FILE = "Cap3D_automated_Objaverse_full.csv"
 XL_COLUMNS = ["fileIdentifier", "source", "license", "fileType", "sha256", "metadata"]
 TABLE = "table.parquet"
@@ -122,9 +123,6 @@ class Lists:
     def objaverse(self) -> Path:
         """id (the uid again), folder and uid of every object of Objaverse 1.0."""
         return self._on_hub(OBJAVERSE, ["object-paths.json.gz"], _read_paths)[0]
-
-    def glb_url(self, folder: str, uid: str) -> str:
-        return self.downloader.hub_file(OBJAVERSE, f"glbs/{folder}/{uid}.glb")
 
     def gobjaverse(self) -> Path:
         """id, folder and uid of every object of G-buffer Objaverse."""

@@ -10,6 +10,7 @@ from PIL import Image
 import mvrag_model
 from mvrag.common import Failed, MVRAGError, one_line
 from mvrag.config.sources import CaptioningSettings
+from mvrag.models.files import TRANSFORMERS_FILES
 from mvrag.remote.llm import ChatModel, llm_credential
 from mvrag.remote.network import NetworkTask
 from mvrag.sources.photos.files import open_photo
@@ -48,15 +49,23 @@ def _local_describer(settings: CaptioningSettings) -> Callable[[Image.Image], st
     return describe
 
 
-def _task(settings: CaptioningSettings, root: Path) -> Task[Facts]:
+def _chat_model(settings: CaptioningSettings) -> ChatModel:
     key_variable = "MVRAG_CAPTION_KEY" if settings.url else "OPENAI_API_KEY"
-    chat = ChatModel(settings.model, "corpus.captioning.model", settings.url, key_variable)
+    return ChatModel(settings.model, "corpus.captioning.model", settings.url, key_variable)
+
+
+def _ask(chat: ChatModel, image: Image.Image) -> str:
+    return chat.describe(INSTRUCTIONS, "Describe this photo.", [image])
+
+
+def _task(settings: CaptioningSettings, root: Path) -> Task[Facts]:
+    chat = _chat_model(settings)
     local, remote = cache(partial(_local_describer, settings)), settings.backend == "endpoint"
 
     def caption(photo: Photo, out: Path) -> Facts:
         image = open_photo(root, photo, SIDE)
         image.thumbnail((SIDE, SIDE))
-        text = one_line(chat.describe(INSTRUCTIONS, "Describe this photo.", [image]) if remote else local()(image))
+        text = one_line(_ask(chat, image) if remote else local()(image))
         if not text:
             raise Failed(f"{settings.model} gave an empty caption.")
         return {"text": text}
@@ -68,9 +77,12 @@ def _task(settings: CaptioningSettings, root: Path) -> Task[Facts]:
 
 def captioning_needs(settings: CaptioningSettings, photos: int) -> Needs:
     if settings.backend == "transformers":
-        yield Model("corpus.captioning.model", settings.model)
+        yield Model("corpus.captioning.model", settings.model, files=TRANSFORMERS_FILES)
     if settings.backend == "endpoint" and not settings.url:
         yield llm_credential("captioning", "corpus.captioning.url")
+    if settings.backend == "endpoint":
+        chat = _chat_model(settings)
+        yield chat.early_check(lambda: _ask(chat, Image.radial_gradient("L").convert("RGB")))
     if settings.backend != "none":
         yield Work(STAGE, photos, Cost(serial=1.5))
 

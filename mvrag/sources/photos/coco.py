@@ -42,7 +42,9 @@ class Coco(Source[Photo]):
         return Size(photos), Work(STAGE, 1, cost, known=True)
 
     def load(self, store: Store) -> list[Item[Photo]]:
-        [item] = required(store.map(NetworkTask(STAGE, self._download), [Job(self.name, self.part, self.part)]))
+        [item] = required(
+            store.map(NetworkTask(STAGE, self._download, resumes=True), [Job(self.name, self.part, self.part)])
+        )
         return folder_photos(store, store.folder(item) / self.part)
 
     def _download(self, part: str, out: Path) -> Facts:
@@ -52,6 +54,7 @@ class Coco(Source[Photo]):
         }
         settings = self.config.download
         for name, unpack in zips.items():
-            Downloader(settings).fetch(f"{settings.coco_url}/{name}", out / "zip", MAX_MEGABYTES, unpack)
-        (out / "zip").unlink()
+            archive = out / Path(name).name
+            Downloader(settings).fetch(f"{settings.coco_url}/{name}", archive, MAX_MEGABYTES, unpack)
+            archive.unlink()
         return {}

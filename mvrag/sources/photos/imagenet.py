@@ -1,11 +1,12 @@
 """ImageNet-21K as the classes of 2D mode. Of its 13 million photos, only those that training will use are opened."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from mvrag.common import Failed, MVRAGError, Rejected, bytes_digest
+from mvrag.common import Failed, MVRAGError, Rejected, bytes_digest, digest
 from mvrag.common.images import load_image
 from mvrag.common.seeds import rank, seeded_sample
 from mvrag.config import Config
@@ -19,13 +20,14 @@ from mvrag.sources.photos.imagenet_names import class_facts, synsets
 from mvrag.sources.photos.llm_judge import choose_judge, judge_names
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Credential, Facts, Item, Job, Needs, Photo, Size, Store, Survey, Task, Work, rejection
+from mvrag.store.workspace import atomic_text
 
 PHOTOS, TARS, SHARDS = "imagenet_photos", "imagenet_tars", "imagenet_shards"
 HUB_DATASET = "timm/imagenet-w21-wds"
 TAR, MAX_TAR_MEGABYTES = "photos.tar", 4000
 MIN_SIDE = 32
 LICENCE = "ImageNet's terms of access: non-commercial research and education"
-MAX_ABSENT = 100
+MAX_ABSENT, ABSENT = 100, "The 2021 release of ImageNet does not have it."
 
 
 class _ImageNet(Source[Photo]):
@@ -72,9 +74,22 @@ class ImageNetFolder(_ImageNet):
 
 
 class ImageNetOrg(_ImageNet):
+    """The names cover the older release, of which the 2021 one dropped an eighth."""
+
     def needs(self, survey: Survey) -> Needs:
         yield Work(TARS, self.config.classes.max_classes, Cost(61, 61, requests=1), "class", known=True)
         yield from super().needs(survey)
+
+    def load(self, store: Store) -> list[Item[Photo]]:
+        """Absences are kept only from a run that succeeded, since a wrong address or a ban looks like them."""
+        path = store.workspace.root / "scans" / f"imagenet_absent-{digest(self.config.download.imagenet_url)}.json"
+        earlier = set(json.loads(path.read_bytes()) if path.exists() else ())
+        self._absent = set(earlier)
+        rows = super().load(store)
+        if self._absent != earlier:
+            with atomic_text(path) as file:
+                json.dump(sorted(self._absent), file)
+        return rows
 
     def layout(self, store: Store) -> Layout:
         downloader = Downloader(self.config.download)
@@ -83,15 +98,16 @@ class ImageNetOrg(_ImageNet):
             try:
                 return _download(downloader, f"{downloader.settings.imagenet_url}/{wnid}.tar", out)
             except Missing as error:
-                # The names cover the older release, of which the 2021 one dropped an eighth.
-                if error.status == 404:
-                    raise Unavailable("The 2021 release of ImageNet does not have it.") from None
-                raise Failed(f"{error} Or set classes.dataset=imagenet21k_hub.") from None
+                (out / TAR).unlink(missing_ok=True)
+                self._absent.add(wnid)
+                raise Unavailable(f"{ABSENT} {error}") from None
 
         def photos(wnids: Sequence[str]) -> ClassPhotos:
-            tars = store.map(NetworkTask(TARS, download), (Job(wnid, wnid, wnid) for wnid in wnids))
+            found: ClassPhotos = {wnid: rejection(wnid, ABSENT) for wnid in wnids if wnid in self._absent}
+            jobs = [Job(wnid, wnid, wnid) for wnid in wnids if wnid not in found]
+            tars = store.map(NetworkTask(TARS, download, resumes=True), jobs)
             stored = {tar.id: store.folder(tar) / TAR for tar in tars if tar.usable}
-            return {tar.id: replace(tar, facts={}) for tar in tars} | in_class_tars(store, stored)
+            return found | {tar.id: replace(tar, facts={}) for tar in tars} | in_class_tars(store, stored)
 
         return Layout(list(synsets()), photos)
 
@@ -108,7 +124,7 @@ class ImageNetHub(_ImageNet):
         downloader = Downloader(self.config.download)
         names = [f"imagenet_w21-train-{index:04}.tar" for index in range(self.config.classes.hub_shards)]
         jobs = (Job(name, name, downloader.hub_file(HUB_DATASET, name)) for name in names)
-        shards = required(store.map(NetworkTask(SHARDS, partial(_download, downloader)), jobs))
+        shards = required(store.map(NetworkTask(SHARDS, partial(_download, downloader), resumes=True), jobs))
         return shuffled_shards(store, [store.folder(item) / TAR for item in shards])
 
 
@@ -125,7 +141,7 @@ def _choose_classes(store: Store, config: Config, layout: Layout) -> tuple[dict[
     rows = [rejection(wnid, "No class of ImageNet has this id.") for wnid in present if wnid not in synsets()]
     chosen: dict[str, list[ClassPhoto]] = {}
     tried: list[Item] = []
-    absent = 0
+    absent: list[Item] = []
     # A failed class keeps its place, so that a retry adds to the choice and never changes it.
     while waiting and (room := settings.max_classes - len(chosen) - sum(row.state == "failed" for row in tried)):
         batch, waiting = waiting[:room], waiting[room:]
@@ -136,19 +152,21 @@ def _choose_classes(store: Store, config: Config, layout: Layout) -> tuple[dict[
         for wnid, places in layout.photos(batch).items():
             if isinstance(places, Item):
                 tried.append(replace(places, id=wnid))
-                absent += places.state == "rejected"
+                absent += [places] if places.state == "rejected" else []
             elif len(places) < min_photos:
                 tried.append(too_small(wnid, len(places), min_photos))
             else:
                 chosen[wnid] = seeded_sample(places, max(settings.max_photos, min_photos), config.seed)
-        if absent >= MAX_ABSENT and not chosen:
+        if len(absent) >= MAX_ABSENT and len(absent) > len(chosen):
             remedy = "Check classes.folder or download.imagenet_url, or set classes.dataset=imagenet21k_hub."
-            raise MVRAGError(f"None of {absent} ImageNet classes can be had. {remedy}")
+            counts = f"{len(absent)} ImageNet classes cannot be had, and {len(chosen)} can"
+            raise MVRAGError(f"{counts}. The last: {absent[-1].reason.removeprefix(f'{ABSENT} ')} {remedy}")
     # The asset counts photos, among which even hundreds of failed classes would be a small share.
     failed = [row for row in tried if row.state == "failed"]
     if len(failed) > config.compute.max_failed_share * (total := len(chosen) + len(failed)):
+        remedy = "Run again to retry only those, or set classes.dataset=imagenet21k_hub."
         example = f"such as {failed[0].id}: {failed[0].reason}"
-        raise MVRAGError(f"{len(failed)} of {total} ImageNet classes failed, {example} Run again to retry only those.")
+        raise MVRAGError(f"{len(failed)} of {total} ImageNet classes failed, {example} {remedy}")
     return chosen, rows + [replace(row, id=synsets()[row.id].key) for row in tried]
 
 

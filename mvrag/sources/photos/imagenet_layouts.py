@@ -120,7 +120,8 @@ def find_imagenet(folder: Path) -> tuple[dict[str, list[Path]], list[Path]]:
     classes, tars = defaultdict(list), []
     level = [folder] if folder.is_dir() else []
     for _ in range(SEARCH_DEPTH):
-        entries = sorted(path for parent in level for path in parent.iterdir() if not path.name.startswith("."))
+        # glob passes over a folder that cannot be listed, such as lost+found.
+        entries = sorted(path for parent in level for path in parent.glob("[!.]*"))
         level = []
         for path in entries:
             if WNID.fullmatch(path.name.removesuffix(".tar")):

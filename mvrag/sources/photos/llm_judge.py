@@ -7,7 +7,7 @@ from pydantic import BaseModel, StrictBool
 from mvrag.config import ClassFilterSettings
 from mvrag.remote.llm import ChatModel, llm_is_configured
 from mvrag.sources.photos.imagenet_names import synsets
-from mvrag.store import Facts, Item, Job, Photo, Store
+from mvrag.store import EarlyCheck, Facts, Item, Job, Photo, Store
 
 VERDICTS = "llm_verdicts"
 INSTRUCTIONS = """\
@@ -31,6 +31,11 @@ def choose_judge(settings: ClassFilterSettings) -> str:
 
 def judging_model(settings: ClassFilterSettings) -> ChatModel:
     return ChatModel(settings.llm_model, "class_filter.llm_model")
+
+
+def judge_check(settings: ClassFilterSettings) -> EarlyCheck:
+    model = judging_model(settings)
+    return model.early_check(lambda: model.ask(INSTRUCTIONS, {"class": "teapot"}, Verdict))
 
 
 def _question(photo: Photo) -> Facts:

@@ -24,7 +24,8 @@ def load(server, store, online):
 
     def load(seed=0, download=None, **objects):
         server.requests.clear()
-        return load_objects(store, online(download or {}, seed=seed, objects={"dataset": "objaverse"} | objects))
+        defaults = {"dataset": "objaverse", "keep_files": True}
+        return load_objects(store, online(download or {}, seed=seed, objects=defaults | objects))
 
     return load
 

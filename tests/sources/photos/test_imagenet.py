@@ -108,8 +108,33 @@ def test_a_failed_class_keeps_its_place_and_many_stop_the_run(server, order, sto
     assert not server.asked(order[2])
 
 
+@pytest.mark.parametrize(
+    "answer", [status(403), status(410), status(302, Location="/home"), b"<!DOCTYPE html>No such synset"]
+)
+def test_an_absent_class_is_replaced_however_the_server_says_so_and_not_asked_for_again(
+    server, order, store, online, answer
+):
+    server.files |= {f"/imagenet/{order[1]}.tar": answer, "/home": b"<html>Welcome</html>"}
+    config = online(classes={"dataset": "imagenet21k", "max_classes": 3})
+    assert wnids(load_classes(store, config)) == {order[0], order[2], order[3]}
+    server.requests.clear()
+    again = load_classes(store, config)
+    assert len(wnids(again)) == 3 and "2021" in again.dropped[0].reason and not server.requests
+    assert len(list(store.workspace.store.glob("imagenet_tars/*/*"))) == 3
+
+
+def test_a_ban_halfway_stops_the_run_and_is_not_taken_for_absence(server, order, store, online, monkeypatch):
+    monkeypatch.setattr(imagenet, "MAX_ABSENT", 3)
+    config = online(classes={"dataset": "imagenet21k", "max_classes": 4})
+    server.faults = {f"/imagenet/{wnid}.tar": [status(403)] for wnid in order[2:]}
+    with pytest.raises(MVRAGError, match=r"cannot be had, and 1 can.*answered 403"):
+        load_classes(store, config)
+    server.faults.clear()
+    assert wnids(load_classes(store, config)) == {order[0], *order[2:5]}
+
+
 def test_a_wrong_address_does_not_walk_through_every_class(server, store, online):
-    with pytest.raises(MVRAGError, match="None of 100 ImageNet classes"):
+    with pytest.raises(MVRAGError, match=r"100 ImageNet classes cannot be had, and 0 can.*answered 404"):
         load_classes(store, online(classes={"dataset": "imagenet21k", "max_classes": 50}))
     assert len(server.requests) == 100
 
