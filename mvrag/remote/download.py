@@ -150,8 +150,8 @@ class Downloader:
                 if int(response.headers.get("Content-Length", 0)) > file.megabytes * MEGABYTE:
                     raise too_large
                 with file.target.open("ab" if resumed else "wb") as written:
-                    if not resumed and (version := _version(response.headers)):
-                        file.mark.write_text(json.dumps([file.name, version]))
+                    if not resumed and (offered := _version(response.headers)):
+                        file.mark.write_text(json.dumps([file.name, offered]))
                     async for chunk in response.aiter_bytes():
                         written.write(chunk)
                         if written.tell() > file.megabytes * MEGABYTE:

@@ -112,7 +112,8 @@ class ChatModel:
         import openai
 
         def ask(limit_field: str) -> Any:
-            answer = self._client.chat.completions.parse(**request | {limit_field: limit})
+            limited: Facts = {**request, limit_field: limit}
+            answer = self._client.chat.completions.parse(**limited)
             return asyncio.wait_for(answer, (RETRIES + 1) * TIMEOUT_SECONDS)
 
         try:

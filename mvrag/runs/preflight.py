@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -69,7 +69,8 @@ def check_run(config: Config, steps: Mapping[str, Step], workspace: Workspace) -
         log.warning("%s", shortage)
     store = Store(workspace, config.compute)
     models = [model for model in dict.fromkeys(of_kind(Model, *needs)) if not model.optional]
-    checks = [(model.setting, partial(check_model_files, model.source, model.files)) for model in models]
+    checks: list[tuple[str, Callable[[], object]]] = []
+    checks += [(model.setting, partial(check_model_files, model.source, model.files)) for model in models]
     checks += [(early.name, partial(early.check, store)) for early in of_kind(EarlyCheck, *needs)]
     for name, check in checks:
         try:
