@@ -16,6 +16,7 @@ from mvrag.common.layout import VERSION
 from mvrag.config import Config
 from mvrag.runs.report_server import report_url
 from mvrag.runs.steps import Stage, Step
+from mvrag.sources.ledger import REMEDIES, other_counts, skipped_lines
 from mvrag.store import Item, Manifest, Workspace
 
 from .history import home_of
@@ -65,14 +66,14 @@ def stage(
                 )
                 _log_result(name, manifest, time.monotonic() - started)
                 if problem:
-                    raise dg.Failure(str(problem), metadata=_facts(manifest), allow_retries=False) from problem
+                    raise dg.Failure(str(problem), metadata=_facts(name, manifest), allow_retries=False) from problem
                 pictures = preview(workspace, manifest) if preview else None
             places = {
                 "report": dg.MetadataValue.url(report_url(home_of(context.instance), context.run.run_id)),
                 "manifest": dg.MetadataValue.path(workspace.manifest_path(name)),
             }
             # The UI keeps this order, and facts can be long.
-            metadata = places | {"profile": config.profile} | _pictures(pictures) | _facts(manifest) | places
+            metadata = places | {"profile": config.profile} | _pictures(pictures) | _facts(name, manifest) | places
             return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(digest))
 
         return materialize
@@ -116,19 +117,30 @@ def _build(step: Step, project: Project) -> tuple[Manifest, str]:
 
 
 def _log_result(name: str, manifest: Manifest, seconds: float) -> None:
-    counts = ", ".join(f"{count} {state}" for state, count in manifest.counts.items() if count) or "nothing to do"
-    log.info("%s: %s (%.1f s)", name, counts, seconds)
+    counts = manifest.counts | other_counts(manifest.facts)
+    listed = ", ".join(f"{count} {state.replace('_', ' ')}" for state, count in counts.items() if count)
+    log.info("%s: %s (%.1f s)", name, listed or "nothing to do", seconds)
     for row in manifest.dropped[:LOGGED_DROPS]:
         log.info("  %s %s: %s", row.state, row.id, row.reason)
+    for line in skipped_lines(manifest.facts):
+        log.info("  %s", line)
 
 
-def _facts(manifest: Manifest) -> dict[str, Any]:
+def _facts(name: str, manifest: Manifest) -> dict[str, Any]:
     metadata: dict[str, Any] = {**manifest.counts, **manifest.facts}
+    if "skipped" in manifest.facts:
+        metadata |= (others := other_counts(manifest.facts))
+        metadata["files"] = sum(manifest.counts.values()) + sum(others.values())
+    if skipped := manifest.facts.get("skipped"):
+        types = [dg.TableRecord({**one, "remedy": REMEDIES.get(one["type"], "")}) for one in skipped[:LISTED_DROPS]]
+        metadata["skipped, by type"] = dg.MetadataValue.table(types)
     if dropped := manifest.dropped:
         metadata |= _table("dropped", dropped, lambda row: {"state": row.state, "reason": row.reason})
     if manifest.facts.get("flagged"):
         flagged = sorted((row for row in manifest.rows if row.facts.get("flagged")), key=lambda row: row.facts["score"])
         metadata |= _table("flagged objects", flagged, lambda row: {"score": row.facts["score"], "kept": row.usable})
+    if name == "renders" and (trimmed := [row for row in manifest.items if "left_out" in row.facts]):
+        metadata |= _table("scenery left out", trimmed, lambda row: {"left out": "; ".join(row.facts["left_out"])})
     return metadata
 
 

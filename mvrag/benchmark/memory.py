@@ -1,6 +1,8 @@
 """What a work folder remembers: the cases that it has had, and what it has trained on. Neither is cache."""
 
 import json
+import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import chain
@@ -16,6 +18,7 @@ CASES, TRAINED = "benchmark/cases.json", "benchmark/trained.json"
 OBJECT_SHARDS, CLASS_SHARDS = "multiview_shards", "class_shards"
 CONTENTS = "contents.json"
 """[concept, content digest] of each sample in a shard."""
+log = logging.getLogger(__name__)
 
 
 def _benchmark_of(facts: Summary) -> str:
@@ -50,6 +53,9 @@ class Memory:
         self.cases: dict[str, Facts] = cases.get(_benchmark_of(benchmark), {})
         """By name, every case that this benchmark has had: its split, and the keys of its object and its photos."""
         self.current = {case.id for case in last.items if same}
+        self._other_photos = {
+            case.id: [photo["key"] for photo in case.facts.get("other_photos", [])] for case in last.items if same
+        }
         self.drawn_with = last.facts.get("drawn_with") if same else None
 
     def _note_shards(self, noted: list[str]) -> list[str]:
@@ -90,20 +96,36 @@ class Memory:
                 file.write(json.dumps(content))
 
     def follow(self, photos: Mapping[str, list[Item[Photo]]], objects: Mapping[str, list[Item[Render]]]) -> None:
-        """Moves each unseen case whose name is gone to the concept that now has its files."""
-        gone = {name: case for name, case in self.cases.items() if name not in photos and name not in objects}
-        gone = {name: case for name, case in gone.items() if case["split"] == "unseen"}
-        owners = {key: name for name, case in gone.items() for key in [*case["photos"], case["object"]]}
-        files = chain(
+        """Passes each unseen case on to the concepts that now have its files, after a renaming or a split."""
+        files = defaultdict[str, set[str]](set)
+        for name, key in chain(
             ((name, photo.key) for name, group in photos.items() for photo in group),
             ((name, one.facts["content"]) for name, group in objects.items() for one in group),
-        )
-        for name, key in files if gone else ():
-            if (old := owners.get(key, "")) in gone and name not in self.current:
-                self.cases = self.cases | {name: gone.pop(old)}
-                # Files that were moved into a trained concept do not make it unseen.
-                if old in self.current and name not in self.trained_names:
-                    self.current.add(name)
+        ):
+            files[name].add(key)
+        owners = {
+            key: name
+            for name, case in self.cases.items()
+            if case["split"] == "unseen" and (name in self.current or name not in files)
+            for key in [*case["photos"], case["object"], *self._other_photos.get(name, ())]
+            if key not in files.get(name, ())
+        }
+        for name, keys in files.items() if owners else ():
+            # Each file passes its case on once, or a copied folder would count twice.
+            if earlier := sorted({owners.pop(key) for key in keys & owners.keys()}):
+                self._pass_on(min(earlier, key=lambda old: old not in self.current), name, keys)
+
+    def _pass_on(self, old: str, name: str, keys: set[str]) -> None:
+        if name not in self.current:
+            self.cases = self.cases | {name: self.cases[old]}
+        if old not in self.current or (name in self.current and self.cases[name]["split"] == "unseen"):
+            return
+        # Files that were moved into a trained concept do not make it unseen.
+        if name in self.current or name in self.trained_names or not keys.isdisjoint(self.trained_contents):
+            log.warning("Files of the held-out %r now belong to %r, which is trained on.", old, name)
+        else:
+            log.info("Files of the held-out %r now belong to %r, which is held out too.", old, name)
+            self.current.add(name)
 
     @cached_property
     def trained_names(self) -> set[str]:

@@ -64,15 +64,21 @@ def run(
 
 @command(commands)
 def status(workdir: Workdir = None, as_json: AsJson = False) -> None:
-    """Show what each asset's last run computed, reused, rejected and failed."""
+    """Show what each asset's last run computed, reused, rejected and failed, and the files that it skipped."""
+    from mvrag.sources.ledger import other_counts, skipped_lines
     from mvrag.store.manifest import STATES
 
-    counts = {asset: header["counts"] for asset, header in open_workspace(workdir).headers().items()}
+    headers = open_workspace(workdir).headers()
+    counts = {asset: header["counts"] | other_counts(header["facts"]) for asset, header in headers.items()}
     if as_json:
         print(json.dumps(counts, indent=2))
         return
-    for asset, cells in {"asset": STATES, **{asset: row.values() for asset, row in counts.items()}}.items():
-        print(f"{asset:18}", *(f"{cell:>9}" for cell in cells))
+    columns = (*STATES, "side_files", "skipped")
+    for asset, cells in {"asset": columns, **{asset: row.values() for asset, row in counts.items()}}.items():
+        print(f"{asset:18}", *(f"{cell:>10}" for cell in cells))
+    for asset, header in headers.items():
+        for line in skipped_lines(header["facts"]):
+            print(f"{asset}: {line}")
 
 
 @command(commands)

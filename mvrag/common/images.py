@@ -15,7 +15,7 @@ from mvrag.common.errors import Rejected
 from mvrag_model.backgrounds import on_background
 
 IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".tif", ".tiff", ".gif", ".bmp"}
+    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".hif", ".tif", ".tiff", ".gif", ".bmp"}
 )
 MAX_PIXELS = 150_000_000
 WHITE = (255, 255, 255)
@@ -23,6 +23,7 @@ GREY = (128, 128, 128)
 # Without this list Pillow would hand a disguised PostScript file to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")
 _JPEG_EXTRAS = {"exif", "xmp", "icc_profile"}
+_JPEG_END = b"\xff\xd9"
 
 
 class Unreadable(Rejected):
@@ -54,14 +55,16 @@ def load_image(source: str | Path | bytes, *, at_least: int | None = None) -> Im
         with _open(source) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            if image.mode in ("F", "I"):
+                raise Rejected(f"{name} holds measurements with no set range of brightness. Export it in 8 or 16 bits.")
             if at_least:
                 image.draft(None, (at_least, at_least))
-            return _as_srgb(ImageOps.exif_transpose(image))
+            return _as_srgb(ImageOps.exif_transpose(_decoded(image, source)))
     except Image.UnidentifiedImageError as error:
         raise Rejected(f"{name} is not a picture. Use one of: {', '.join(_FORMATS)}.") from error
     except Image.DecompressionBombError as error:
         raise Rejected(f"{name} is over the limit of {MAX_PIXELS:,} pixels. Scale it down.") from error
-    except MemoryError:
+    except MemoryError, Rejected:
         raise
     except Exception as error:  # Each decoder has errors of its own.
         if isinstance(error, OSError) and error.errno:
@@ -69,9 +72,24 @@ def load_image(source: str | Path | bytes, *, at_least: int | None = None) -> Im
         raise Rejected(f"{name} cannot be read ({error}). Replace or remove it.") from error
 
 
+def _decoded(image: Image.Image, source: str | Path | bytes) -> Image.Image:
+    """Some cameras leave out a JPEG's end marker. Its picture is whole if bytes added before one change nothing."""
+    try:
+        image.load()
+    except OSError as error:
+        if error.errno or image.format not in ("JPEG", "MPO"):
+            raise
+        content = source if isinstance(source, bytes) else Path(source).read_bytes()
+        ended = [content.removesuffix(b"\xff") + filler * 64 + _JPEG_END for filler in (b"\0", b"\xaa")]
+        if _open(ended[0]).tobytes() != _open(ended[1]).tobytes():
+            raise
+        return _open(ended[0])
+    return image
+
+
 def is_plain_jpeg(content: bytes, max_side: int) -> bool:
     """Whether any decoder shows it as `load_image` does, with a shorter side of at most `max_side`."""
-    if not content.startswith(b"\xff\xd8"):
+    if not content.startswith(b"\xff\xd8") or _JPEG_END not in content:
         return False
     with Image.open(io.BytesIO(content), formats=["JPEG"]) as image:
         return image.mode == "RGB" and min(image.size) <= max_side and not image.info.keys() & _JPEG_EXTRAS
@@ -81,7 +99,7 @@ def _as_srgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         import numpy as np
 
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     profile = image.info.get("icc_profile")
     if image.has_transparency_data:
         image = on_background(image, WHITE)

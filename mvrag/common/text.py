@@ -1,30 +1,40 @@
 """Users' text: reading it, comparing names that are spelled in different ways, and writing it for a spreadsheet."""
 
 import csv
-import json
+import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+import regex
+
 from mvrag.common.errors import MVRAGError
 
+# What Windows and spreadsheets save in. Every rarer candidate would take some short texts from these.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1250", "cp1251"]
+_ENCODINGS += ["cp1253", "cp1254", "gb18030", "big5", "cp932", "cp949"]
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+\-@＝＋－＠])")
+# Once for each encoding, since a folder may hold a text file for each photo.
+_announced: set[str] = set()
+log = logging.getLogger(__name__)
 
 
 def read_text(path: Path) -> str:
-    content = path.read_bytes()
-    # The guesser would read a short UTF-8 text such as "°C" as Windows-1252.
-    with suppress(UnicodeDecodeError):
-        return content.decode(json.detect_encoding(content))
-    import charset_normalizer
+    import chardet
 
-    best = charset_normalizer.from_bytes(content, threshold=1.0, cp_isolation=["cp1252"]).best()
-    if best is None:
-        raise MVRAGError(f"{path} is not text. Save it as UTF-8.")
-    return str(best)
+    content = path.read_bytes()
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, prefer_superset=True)
+    encoding = found["encoding"] or "utf-8"
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise MVRAGError(f"{path} is not text. Save it as UTF-8.") from error
+    if not (text.isascii() or encoding.lower().startswith("utf") or encoding in _announced):
+        _announced.add(encoding)
+        log.warning("%s is read as %s, by a guess. If letters come out wrong, save it as UTF-8.", path, encoding)
+    return text
 
 
 def one_line(value: object) -> str:
@@ -53,7 +63,14 @@ def words_of(name: str) -> str:
 
 def concept_key(name: str) -> str:
     """The same for "A Red_Apple." and "red apple", so that an object and its photos are one concept."""
-    return re.sub(r"^(an?|the) ", "", " ".join(re.findall(r"[^\W_]+", fold(name))))
+    folded = fold(name)
+    words = _WORD.findall(folded) or _PICTOGRAPH.findall(folded)
+    return re.sub(r"^(an?|the) ", "", " ".join(words))
+
+
+# Vowel signs are part of a word in Indic scripts and Thai, and so is the last sign of "S24+" and "C#".
+_WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}--\p{VS}]*(?:[+#]++(?![\p{L}\p{N}]))?", regex.V1)
+_PICTOGRAPH = regex.compile(r"\p{Extended_Pictographic}")
 
 
 def shown_name(source: str) -> str:

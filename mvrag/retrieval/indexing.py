@@ -16,7 +16,7 @@ from mvrag.common import MVRAGError, one_line
 from mvrag.retrieval.analysis import all_searchable, analyzer
 from mvrag.retrieval.java_loops import expression, repeat
 from mvrag.retrieval.lucene import FIELD, java_cast, java_class, java_error
-from mvrag.sources.captions import licence_name
+from mvrag.sources.licences import licence_name
 from mvrag.sources.photos.caption_lists import BATCH_ROWS
 from mvrag.store import Photo
 

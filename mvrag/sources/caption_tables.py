@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,13 +12,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mvrag.common import MVRAGError, one_line, read_text
-from mvrag.store.records import Credited
+from mvrag.sources.caption_texts import caption_of, reads_as_description
 
 # In order of preference, and spelled as `_plain` leaves them.
 FILE_COLUMNS = ["filename", "file", "filepath", "path", "imagepath", "image", "photo", "model"]
 FILE_COLUMNS += ["object", "uid", "id", "name"]
 CAPTION_COLUMNS = ("text", "caption", "captions", "prompt", "description", "title", "label", "name")
-CREDIT_COLUMNS = {"licence": "licence", "license": "licence", "author": "author", "url": "url"}
+FACT_COLUMNS = {"licence": "licence", "license": "licence", "url": "url", "up": "up", "upaxis": "up", "front": "front"}
+FACT_COLUMNS |= dict.fromkeys(["author", "photographer", "artist", "creator"], "author")
+# Of a table's only other column. With a name of neither kind, its texts decide.
+_DESCRIBES = re.compile(
+    r"caption|descri|^(?:class(?:name)?|category|concept|species|breed|subject|product|alt(?:text)?)$"
+)
+_DESCRIBES_NOT = re.compile(
+    r"date|datum|time|[fh]otogra|author|autor|owner|user|credit|copyright|camera|lens|location|place|city|country|source"
+    r"|split|status|rating|quality|score|hash|md5|sha\d|format|size|mask|path|mail|(?:shot|taken|made|ed)by$"
+)
 SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 DELIMITERS = ",;\t|"
 HEADER_SEARCH_ROWS = 30
@@ -26,20 +36,40 @@ HEADER_SEARCH_ROWS = 30
 class CaptionRow(NamedTuple):
     file: str
     caption: str
-    credit: Credited
+    facts: dict[str, str]
+    """Its credits, and an object's axes."""
+
+
+class _Entry(NamedTuple):
+    """A row before the table's caption column is chosen."""
+
+    file: str
+    texts: dict[str, Any]
+    facts: dict[str, str]
 
 
 class _Columns(NamedTuple):
     file: int
-    caption: int
-    credit: dict[str, int]
+    texts: dict[str, int]
+    """Those that may hold the captions, the likeliest first."""
+    facts: dict[str, int]
 
-    def entries(self, row: Sequence[Any]) -> Iterator[CaptionRow]:
+    def entries(self, row: Sequence[Any]) -> Iterator[_Entry]:
         """In JSON and parquet, a cell may list several files or captions."""
-        credit: Any = {name: text for name, at in self.credit.items() if at < len(row) and (text := one_line(row[at]))}
+        facts = {name: text for name, at in self.facts.items() if at < len(row) and (text := _fact(row[at]))}
+        texts = {name: row[at] for name, at in self.texts.items()}
         for file in _listed(row[self.file]):
             if file is not None and (name := str(file).strip()):
-                yield from (CaptionRow(name, one_line(caption), credit) for caption in _listed(row[self.caption]))
+                yield _Entry(name, texts, facts)
+
+
+def _fact(cell: Any) -> str:
+    # pandas writes an empty cell as NaN.
+    return "" if isinstance(cell, float) and math.isnan(cell) else one_line(cell)
+
+
+def _captions(cell: Any) -> list[str]:
+    return list(filter(None, map(caption_of, _listed(cell))))
 
 
 def _listed(cell: Any) -> list[Any]:
@@ -57,10 +87,10 @@ def read_caption_table(
         if suffix == ".parquet":
             import pyarrow.parquet
 
-            return list(table.from_records(pyarrow.parquet.read_table(path).to_pylist()))
+            return table.rows(table.from_records(pyarrow.parquet.read_table(path).to_pylist()))
         if suffix in (".jsonl", ".json", ".ndjson"):
-            return list(table.from_json(list(_json_values(read_text(path)))))
-        return list(table.from_delimited(read_text(path)))
+            return table.rows(table.from_json(list(_json_values(read_text(path)))))
+        return table.rows(table.from_delimited(read_text(path)))
     except (ValueError, csv.Error, RecursionError) as error:
         raise MVRAGError(f"{path} cannot be read: {error}. Correct it there.") from error
 
@@ -94,17 +124,38 @@ class _Reader:
         prefixed = [name for name in plain if name.endswith(("filename", "filenames"))]
         file = next((name for name in (*FILE_COLUMNS[:2], *prefixed, *FILE_COLUMNS[2:]) if name in plain), None)
         known = [name for name in self.caption_columns if name in plain and name != file]
-        others = [name for name in plain if name and name != file and name not in CREDIT_COLUMNS]
-        if file is None or not (known or len(others) == 1):
+        others = [name for name in plain if name and name != file and name not in FACT_COLUMNS]
+        facts = {FACT_COLUMNS[name]: at for at, name in reversed(list(enumerate(plain))) if name in FACT_COLUMNS}
+        if file is None or not (known or facts or len(others) == 1):
             return None
-        credit = {CREDIT_COLUMNS[name]: at for at, name in enumerate(plain) if name in CREDIT_COLUMNS}
-        return _Columns(plain.index(file), plain.index((known or others)[0]), credit)
+        texts = known or (others if len(others) == 1 else [])
+        return _Columns(plain.index(file), {name: plain.index(name) for name in texts}, facts)
+
+    def rows(self, entries: Iterable[_Entry]) -> list[CaptionRow]:
+        """Captions come from the likeliest column that has any, so that a numeric `label` gives way to `name`."""
+        entries = list(entries)
+        present = dict.fromkeys(name for entry in entries for name in entry.texts)
+        columns = {name: [_captions(entry.texts.get(name)) for entry in entries] for name in present}
+        columns = {name: captions for name, captions in columns.items() if self._describes(name, captions)}
+        order = [name for name in dict.fromkeys([*self.caption_columns, *columns]) if name in columns]
+        rows = []
+        for index, entry in enumerate(entries):
+            # In JSON, each record may have other fields.
+            captions = next((columns[name][index] for name in order if name in entry.texts), [])
+            rows += [CaptionRow(entry.file, one, entry.facts) for one in captions or [""]]
+        return rows
+
+    def _describes(self, column: str, captions: list[list[str]]) -> bool:
+        texts = [text for some in captions for text in some]
+        if not column or column in self.caption_columns or _DESCRIBES.search(column):
+            return bool(texts)
+        return not _DESCRIBES_NOT.search(column) and 2 * sum(map(reads_as_description, texts)) >= max(1, len(texts))
 
     def no_columns(self, found: Iterable[str]) -> MVRAGError:
         problem = f"{self.path} has no file and caption columns (found: {', '.join(found)[:200]})."
         return MVRAGError(f"{problem} Name them file_name and text.")
 
-    def from_delimited(self, text: str) -> Iterable[CaptionRow]:
+    def from_delimited(self, text: str) -> Iterable[_Entry]:
         def reader(delimiter: str) -> Any:
             return csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
 
@@ -116,38 +167,42 @@ class _Reader:
                     continue
                 columns, files = self.columns(row), [at for at in filled if self.is_file(row[at].strip())]
                 # A photo may be called image.jpg, and a row may read "model,a red chair".
-                if columns and (not files or _plain(row[columns.caption]) in self.caption_columns):
+                if columns and (not files or columns.facts or columns.texts.keys() & self.caption_columns):
                     return self._cells(reader(mark), index + 1, columns, filled[-1] + 1)
                 if files:
-                    columns = self._without_header(start[index:], files)
-                    return self._cells(reader(mark), index, columns, max(columns.file, columns.caption) + 1)
+                    columns = self._without_header(start[index:], files, start[index - 1] if index else [])
+                    return self._cells(reader(mark), index, columns, max(columns.file, *columns.texts.values()) + 1)
         if not text.strip():
             return []
         raise self.no_columns(text.strip().splitlines()[:1])
 
-    def _without_header(self, rows: list[list[str]], files: list[int]) -> _Columns:
+    def _without_header(self, rows: list[list[str]], files: list[int], above: list[str]) -> _Columns:
         if all(len(_filled(row)) > 2 for row in rows if _filled(row)):
             remedy = "Add a first line that names them, with file_name and text among the names."
             raise MVRAGError(f"{self.path} has more than two columns and no header. {remedy}")
         # A caption such as "mug" also fits mug.jpg.
         file = min(files, key=lambda at: "." not in rows[0][at])
-        return _Columns(file, next(at for at in _filled(rows[0]) if at != file), {})
+        text = next(at for at in _filled(rows[0]) if at != file)
+        # The row above may be a header in another language.
+        name = _plain(above[text]) if len(_filled(above)) > 1 and text < len(above) else ""
+        return _Columns(file, {name if _DESCRIBES_NOT.search(name) else "": text}, {})
 
-    def _cells(self, reader: Any, skip: int, columns: _Columns, width: int) -> Iterator[CaptionRow]:
-        file, caption, mark = columns.file, columns.caption, reader.dialect.delimiter
+    def _cells(self, reader: Any, skip: int, columns: _Columns, width: int) -> Iterator[_Entry]:
+        file, mark = columns.file, reader.dialect.delimiter
+        caption = next(iter(columns.texts.values()), file)
         for row in islice(reader, skip, None):
             row += [""] * (width - len(row))
             if any(self.is_file(line.partition(mark)[0]) for line in row[caption].split("\n")[1:] if mark in line):
                 raise MVRAGError(f"{self.path}: the caption of {row[file]} swallows the next rows. Close its quote.")
             overflow = [cell for cell in row[width:] if cell.strip()]
-            if overflow and caption != width - 1:
+            if overflow and (caption != width - 1 or caption == file):
                 remedy = f"Quote text that holds {mark!r}."
                 raise MVRAGError(f"{self.path}, line {reader.line_num}, has too many cells. {remedy}")
             # Typed by hand, the last column often holds an unquoted separator.
             row[caption] = f"{mark} ".join([row[caption], *overflow])
             yield from columns.entries(row)
 
-    def from_json(self, values: list[Any]) -> Iterator[CaptionRow]:
+    def from_json(self, values: list[Any]) -> Iterator[_Entry]:
         whole = values[0] if len(values) == 1 else None
         if isinstance(whole, list):
             return self.from_records(whole)
@@ -159,7 +214,7 @@ class _Reader:
             return self.from_records({"file": file} | record for file, record in records.items())
         return self.from_records(values)
 
-    def from_records(self, records: Iterable[Any]) -> Iterator[CaptionRow]:
+    def from_records(self, records: Iterable[Any]) -> Iterator[_Entry]:
         layouts: dict[tuple[str, ...], _Columns | None] = {}
         for record in records:
             if not isinstance(record, dict):

@@ -1,128 +1,173 @@
-"""Finds each file's caption (in a table, in a text file beside it, or in its name), and spells its licence."""
+"""Finds what the user wrote of each file: in a table, or in a small file beside it."""
 
+import json
 import logging
 import posixpath
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
-from functools import cache, cached_property, partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from mvrag.common import MVRAGError, one_line, read_text, words_of
+from mvrag.common import MVRAGError, read_text, words_of
 from mvrag.sources.caption_tables import CAPTION_COLUMNS, SPREADSHEETS, CaptionRow, read_caption_table
+from mvrag.sources.caption_texts import caption_of
+from mvrag.sources.file_names import photo_labels
+from mvrag.sources.files import suffix_of
+from mvrag.sources.table_files import FileFinder
 from mvrag.store.records import Credited
 
-_TABLE = re.compile(
-    r"(?:^|/)(?:metadata|captions?)(?:[ _-][^/]*)?\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx?|ods|numbers)$", re.I
-)
-_CAMERA_NAME = re.compile(r"(img|dsc[fn]?|pxl|image|photo|picture|view|scene|model|untitled)?[\W\d_]*", re.I)
-_COPY_NUMBER = re.compile(r"[ _-]+(\(\d+\)|0\d+|\d)$")
-_TERMS = {"nc": r"\bnc\b|non ?commercial", "nd": r"\bnd\b|no ?deriv", "sa": r"\bsa\b|share ?alike"}
+# In order of preference. Other tools use the last four names for other things, so those may be passed over.
+_TABLE_NAMES = ("caption", "metadata", "meta", "description", "prompt", "label")
+_OURS = 2
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet", *SPREADSHEETS}
+_TABLE = re.compile(rf"({'|'.join(_TABLE_NAMES)})s?([ _-].*)?", re.IGNORECASE)
+_BACKUP = re.compile(r"(?<![a-z])(?:old|copy|backup|bak|orig(?:inal)?|prev(?:ious)?|draft)(?![a-z])|\(\d\)", re.I)
+_BESIDE = (".txt", ".caption", ".json")
+MAX_BESIDE_BYTES, MAX_BESIDE_CAPTION = 2**16, 4000
 
 log = logging.getLogger(__name__)
 
 
-def _comparable(name: str) -> str:
-    return unicodedata.normalize("NFC", one_line(name)).casefold()
+class _CaptionTable(NamedTuple):
+    """Sorts by preference: the nearest, then by its name."""
 
-
-class _Finder:
-    """Matches a table's cell to a file, despite letter case, backslashes, or a missing folder or suffix."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = set(names)
-
-    @cached_property
-    def spellings(self) -> dict[str, list[str]]:
-        spellings = defaultdict(list)
-        for name in sorted(self.names):
-            whole = _comparable(name)
-            base = posixpath.basename(whole)
-            for spelling in {f"/{whole}", f"/{posixpath.splitext(whole)[0]}", base, posixpath.splitext(base)[0]}:
-                spellings[spelling].append(name)
-        return spellings
-
-    def matches(self, folder: str, cell: str) -> list[str]:
-        name = posixpath.normpath(posixpath.join(folder, cell.replace("\\", "/")))
-        if name in self.names:
-            return [name]
-        parts = _comparable(name).split("/")
-        # Leading folders are dropped one by one, since tables are often written from a folder further up.
-        tails = ["/" + "/".join(parts[start:]) for start in range(len(parts))]
-        if not re.search(r"[/\\]", cell):
-            tails.append(parts[-1])
-        return next((self.spellings[tail] for tail in tails if tail in self.spellings), [])
-
-    def knows(self, folder: str, cell: str) -> bool:
-        return bool(self.matches(folder, cell))
+    height: int
+    kind: int
+    has_ending: bool
+    name: str
 
 
 def written_facts(
-    folder: Path, all_names: Sequence[str], names: Sequence[str], columns: Sequence[str] = CAPTION_COLUMNS
+    folder: Path,
+    all_names: Sequence[str],
+    names: Sequence[str],
+    columns: Sequence[str] = CAPTION_COLUMNS,
+    read: set[str] | None = None,
 ) -> dict[str, Credited]:
-    """The `caption`, `licence`, `author` and `url` that the user wrote for `names`. Several captions are joined."""
-    finder = _Finder(names)
-    texts = {name[:-4]: name for name in all_names if name[-4:].lower() == ".txt"}
-    sides = {name: side for name in names if (side := texts.get(name) or texts.get(posixpath.splitext(name)[0]))}
-    captions: dict[str, list[str]] = defaultdict(list)
-    facts: dict[str, Credited] = defaultdict(Credited)
-    for table in _tables(all_names, set(sides.values())):
-        for name, entry in _matched(folder, table, finder, columns):
-            facts[name] |= entry.credit
-            if entry.caption and entry.caption not in captions[name]:
-                captions[name].append(entry.caption)
-    for name, side in sides.items():
-        captions[name] = captions[name] or one_line(read_text(folder / side)).split()
-    for name, parts in captions.items():
-        if parts:
-            facts[name]["caption"] = " ".join(parts)
-    return dict(facts)
+    """The `caption` and other columns that the user wrote for `names`. `read` gets the files that were used."""
+    others = sorted(set(all_names).difference(names))
+    beside = _files_beside(others, names)
+    tables = _tables(others, {side for sides in beside.values() for side in sides})
+    written = _Written(folder, FileFinder(folder, names), columns, set() if read is None else read)
+    for table in tables:
+        if table.kind < _OURS:
+            written.take_table(table)
+    for name, sides in beside.items():
+        written.take_beside(name, sides)
+    for table in tables:
+        if table.kind >= _OURS:
+            # The warning below names it.
+            with suppress(MVRAGError, OSError):
+                written.take_table(table)
+    lacking = any("caption" not in written.facts.get(name, ()) for name in names)
+    if lacking and (unread := [name for name in others if name not in written.read and _looks_like_table(name)]):
+        more = f" and {len(unread) - 1:,} other tables were" if len(unread) > 1 else " was"
+        remedy = "If it has captions, name it captions, with columns file_name and text."
+        log.warning("%s%s not read. %s", folder / unread[0], more, remedy)
+    return dict(written.facts)
 
 
-def _matched(folder: Path, table: str, finder: _Finder, columns: Sequence[str]) -> Iterator[tuple[str, CaptionRow]]:
-    path, within = folder / table, posixpath.dirname(table)
-    entries = read_caption_table(path, partial(finder.knows, within), columns)
-    unmatched = []
-    for entry in entries:
-        matches = finder.matches(within, entry.file)
-        if len({posixpath.dirname(match) for match in matches}) > 1:
-            remedy = "Write it with its folder."
-            raise MVRAGError(f"{path} names {entry.file!r}, which fits both {matches[0]} and {matches[-1]}. {remedy}")
-        yield from ((match, entry) for match in matches)
-        if not matches:
-            unmatched.append(entry.file)
-    if unmatched:
-        log.warning("%s names %d files that are not there, such as %r", path, len(unmatched), unmatched[0])
-    if not any(entry.caption for entry in entries):
-        log.warning("%s gives no file a caption, so names are used in its place", path)
+class _Written:
+    """A file keeps the first caption that it is given."""
+
+    def __init__(self, folder: Path, finder: FileFinder, columns: Sequence[str], read: set[str]) -> None:
+        self.folder, self.finder, self.columns, self.read = folder, finder, columns, read
+        self.facts: dict[str, Any] = defaultdict(dict)
+        self.captioned_by: dict[str, _CaptionTable] = {}
+
+    def take_table(self, table: _CaptionTable) -> None:
+        captions: dict[str, dict[str, None]] = defaultdict(dict)
+        for name, row in self._rows(table):
+            own = self.facts[name]
+            self.facts[name] = row.facts | own
+            # Neither licence may hide the other from the filter.
+            if (
+                "licence" in own
+                and (licence := row.facts.get("licence"))
+                and licence not in own["licence"].split(" / ")
+            ):
+                self.facts[name]["licence"] += f" / {licence}"
+            if row.caption:
+                captions[name][row.caption] = None
+        for name, parts in captions.items():
+            caption, first = " ".join(parts), self.captioned_by.setdefault(name, table)
+            if self.facts[name].setdefault("caption", caption) != caption and first != table and first[:3] == table[:3]:
+                problem = f"{self.folder / first.name} and {table.name} give {name} different captions."
+                raise MVRAGError(f"{problem} Move one of them away.")
+
+    def _rows(self, table: _CaptionTable) -> Iterator[tuple[str, CaptionRow]]:
+        path = self.folder / table.name
+        rows = read_caption_table(path, self.finder.knows, self.columns)
+        matches = self.finder.matches(table.name, dict.fromkeys(row.file for row in rows))
+        if table.kind >= _OURS and not any(matches[row.file] and (row.caption or row.facts) for row in rows):
+            return
+        self.read.add(table.name)
+        if absent := [cell for cell, names in matches.items() if not names]:
+            log.warning("%s names %d files that are not there, such as %r", path, len(absent), absent[0])
+        if not any(row.caption or row.facts for row in rows):
+            log.warning("%s gives no file a caption, so names are used. If a column has captions, name it text.", path)
+        yield from ((name, row) for row in rows for name in matches[row.file])
+
+    def take_beside(self, name: str, sides: Sequence[str]) -> None:
+        for side in sides:
+            if "caption" not in self.facts.get(name, ()) and (caption := caption_beside(self.folder / side)):
+                self.facts[name]["caption"] = caption
+                self.read.add(side)
 
 
-def _tables(all_names: Sequence[str], sides: Set[str]) -> list[str]:
-    """A spreadsheet counts only where it has not been exported, so that it is refused and not overlooked."""
-    tables = [name for name in all_names if _TABLE.search(name) and name not in sides]
-    exported = {posixpath.dirname(name) for name in tables if not name.lower().endswith(SPREADSHEETS)}
-    return [n for n in tables if not n.lower().endswith(SPREADSHEETS) or posixpath.dirname(n) not in exported]
+def _files_beside(others: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:
+    """mug.jpg.txt before mug.txt."""
+    by_stem = defaultdict(list)
+    for suffix in _BESIDE:
+        for other in others:
+            if other[-len(suffix) :].lower() == suffix:
+                by_stem[other[: -len(suffix)]].append(other)
+    found = {name: by_stem.get(name, []) + by_stem.get(posixpath.splitext(name)[0], []) for name in names}
+    return {name: sides for name, sides in found.items() if sides}
+
+
+def caption_beside(path: Path) -> str:
+    """Such a file may as well hold boxes, masks or a licence's text."""
+    try:
+        text = read_text(path) if path.stat().st_size <= MAX_BESIDE_BYTES else ""
+        caption = recorded_caption(json.loads(text)) if text and suffix_of(path.name) == ".json" else caption_of(text)
+    except (OSError, MVRAGError, ValueError, RecursionError) as error:
+        log.warning("%s gives no caption, since it cannot be read: %s", path, error)
+        return ""
+    return caption if len(caption) <= MAX_BESIDE_CAPTION else ""
+
+
+def recorded_caption(record: object) -> str:
+    """From the JSON that describes one file."""
+    fields: Mapping[str, object] = record if isinstance(record, dict) else {}
+    return next(filter(None, (caption_of(fields.get(key)) for key in ("caption", "text", "prompt", "description"))), "")
+
+
+def _tables(others: Sequence[str], beside: set[str]) -> list[_CaptionTable]:
+    folders: dict[str, list[tuple[tuple[bool, bool], _CaptionTable]]] = defaultdict(list)
+    for name in others:
+        if (suffix := suffix_of(name)) not in _TABLE_SUFFIXES or name in beside:
+            continue
+        within, base = posixpath.split(name[: -len(suffix)])
+        if not (match := _TABLE.fullmatch(base)):
+            continue
+        table = _CaptionTable(-name.count("/"), _TABLE_NAMES.index(match[1].lower()), bool(match[2]), name)
+        if table.kind < _OURS or suffix not in (".txt", *SPREADSHEETS):
+            stands_back = suffix in SPREADSHEETS, bool(_BACKUP.search(match[2] or ""))
+            folders[f"{within}/{table.kind < _OURS}"].append((stands_back, table))
+    # A backup counts only where it is alone. So does a spreadsheet, which is then refused and not overlooked.
+    return sorted(table for found in folders.values() for back, table in found if back == min(found)[0])
+
+
+def _looks_like_table(name: str) -> bool:
+    if (suffix := suffix_of(name)) in (".txt", ".json"):
+        return bool(re.search(r"caption|metadata|annotation|description", posixpath.basename(name), re.IGNORECASE))
+    return suffix in _TABLE_SUFFIXES
 
 
 def name_caption(folder: Path, name: str, *, with_folder: bool) -> str:
-    """Words from a file's name, and from its folder's when asked or when the name is like IMG_0042."""
-    parent, base = posixpath.split(name)
-    stem = posixpath.splitext(base)[0]
-    own = "" if _CAMERA_NAME.fullmatch(stem) else words_of(_COPY_NUMBER.sub("", stem))
-    around = words_of(posixpath.basename(parent))
-    if not own:
-        return around or words_of(folder.name)
-    return f"{around} {own}" if with_folder and around.casefold() not in own.casefold() else own
-
-
-@cache
-def licence_name(text: str | None) -> str:
-    """cc0, by, by-sa, by-nc-sa and so on for Creative Commons. Any other keeps its words, in lower case."""
-    # Every data set has its own spelling.
-    words = " ".join(re.findall(r"[a-z0-9.]+", (text or "").lower()))
-    if re.search(r"\bcc ?0\b|commons zero|public ?domain", words):
-        return "cc0"
-    if re.search(r"^by\b|\bcc by\b|licenses by\b|(^|commons )attribution", words):
-        return "-".join(["by", *(term for term, pattern in _TERMS.items() if re.search(pattern, words))])
-    return re.sub(r" licen[sc]e\b", "", words) or "unknown"
+    """Words from one photo's name, and from its folders' when asked or when the name is like IMG_0042."""
+    label = photo_labels([name])[name]
+    return (label.caption if with_folder else label.own or label.concept) or words_of(folder.name)

@@ -19,18 +19,29 @@ from mvrag.store.workmap import core_count
 from mvrag.store.workspace import MARKER, atomic_text
 from mvrag_model.files import Member, index_tar
 
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+_SYSTEM_NAMES = {
+    "__MACOSX",
+    "@eaDir",
+    "$RECYCLE.BIN",
+    "System Volume Information",
+    "lost+found",
+    "Thumbs.db",
+    "desktop.ini",
+}
 Inspect = Callable[[Path], tuple[str, Sequence[Path]]]
 """A file → its content digest, and the other files that went into it. It may raise `Rejected`."""
 MAX_MEMBER_BYTES = 2**29
+SCAN_VERSION = 2
+"""Raised when an `Inspect` may answer differently for an unchanged file."""
 
 
 def suffix_of(name: str) -> str:
-    return name[name.rfind(".") :].lower()
+    dot = name.rfind(".")
+    return name[dot:].lower() if dot > name.rfind("/") else ""
 
 
 def is_visible(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name not in _SYSTEM_FOLDERS
+    return not name.startswith((".", "~$")) and name not in _SYSTEM_NAMES
 
 
 def require_folder(folder: Path, what: str) -> None:
@@ -43,12 +54,19 @@ class FolderListing(NamedTuple):
     names: list[str]
     dangling: list[str]
     """Those of the names that are links to nothing."""
+    hidden: list[str]
+    """Files and folders that are passed over: hidden ones, the system's, pipes and devices."""
+    closed: list[str]
+    """Subfolders that cannot be listed."""
+
+    def closed_rows(self) -> list[Item[Any]]:
+        return [rejection(f"{name}/", "The folder cannot be opened. Check its permissions.") for name in self.closed]
 
 
 def list_folder(folder: Path, what: str) -> FolderListing:
     """Sorted relative names of the visible files. Links are followed, and work folders are left out."""
     require_folder(folder, what)
-    found = FolderListing([], [])
+    found = FolderListing([], [], [], [])
     _walk(str(folder), "", set(), found)
     return FolderListing(*map(sorted, found))
 
@@ -61,29 +79,45 @@ def _walk(folder: str, prefix: str, above: set[str], found: FolderListing) -> No
     real = os.path.realpath(folder)
     if real in above or (prefix and Path(folder, MARKER).exists()):
         return
-    with os.scandir(folder) as listing:
-        entries = [entry for entry in listing if is_visible(entry.name)]
+    try:
+        with os.scandir(folder) as listing:
+            entries = list(listing)
+    except OSError as error:
+        if not prefix:
+            raise MVRAGError(f"The folder {folder} cannot be opened ({error.strerror}). Check it.") from error
+        found.closed.append(prefix[:-1])
+        return
     for entry in entries:
-        if entry.is_symlink() and is_dangling(entry.path):
-            found.dangling.append(prefix + entry.name)
+        name = prefix + entry.name
+        if not is_visible(entry.name):
+            found.hidden.append(name)
+        elif entry.is_symlink() and is_dangling(entry.path):
+            found.dangling.append(name)
+            found.names.append(name)
         elif entry.is_dir():
-            _walk(entry.path, f"{prefix}{entry.name}/", above | {real}, found)
-            continue
-        found.names.append(prefix + entry.name)
+            _walk(entry.path, f"{name}/", above | {real}, found)
+        else:
+            (found.names if entry.is_file() else found.hidden).append(name)
 
 
 def is_dangling(path: str | Path) -> bool:
     return os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114 - pathlib raises for a stale mount
 
 
-def scan(workspace: Workspace, kind: str, folder: Path, names: Sequence[str], inspect: Inspect) -> list[Item[Any]]:
-    """An item for each file, keyed by content. Equal size and time of change spare the reading."""
+def scan(
+    workspace: Workspace, kind: str, folder: Path, names: Sequence[str], inspect: Inspect, read: set[str] | None = None
+) -> list[Item[Any]]:
+    """An item for each file, keyed by content. Equal size and time of change spare the reading.
+
+    `read` gets the names of all files that went into the items.
+    """
     path = workspace.root / "scans" / f"{digest(kind, workspace.location(folder))}.json"
     earlier: dict[str, Facts] = json.loads(path.read_bytes()) if path.exists() else {}
     known = {
         name: entry
         for name in names
-        if (entry := earlier.get(name)) and all(stamp(folder, file) == at for file, at in entry["stamps"].items())
+        if (entry := earlier.get(name, {})).get("version") == SCAN_VERSION
+        and all(stamp(folder, file) == at for file, at in entry["stamps"].items())
     }
     changed = [name for name in names if name not in known]
     if changed and workspace.read_only:
@@ -108,13 +142,15 @@ def scan(workspace: Workspace, kind: str, folder: Path, names: Sequence[str], in
     try:
         with progress(f"reading {kind}") as report:
             for name, entry in zip(changed, pool.map(look, changed), strict=True):
-                fresh[name] = entry
+                fresh[name] = entry | {"version": SCAN_VERSION}
                 report(len(fresh), len(changed))
     finally:
         pool.shutdown(cancel_futures=True)
         if fresh:
             with atomic_text(path) as file:
                 file.write(json.dumps(known | {name: e for name, e in fresh.items() if "stamps" in e}))
+    if read is not None:
+        read.update(file for entry in (known | fresh).values() for file in entry.get("stamps", ()))
     return [_item(name, known.get(name) or fresh[name], earlier.get(name, {})) for name in names]
 
 

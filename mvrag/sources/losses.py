@@ -17,6 +17,7 @@ from mvrag.common.images import IMAGE_SUFFIXES
 from mvrag.config import Config
 from mvrag.rendering.model_files import MODEL_SUFFIXES
 from mvrag.sources.files import FolderListing, is_dangling, list_folder, stamp, suffix_of
+from mvrag.sources.licences import is_licensed
 from mvrag.sources.photos.imagenet_layouts import find_imagenet
 from mvrag.store import Facts, Item, Manifest, Needs, Store, Survey
 from mvrag.store.manifest import StoredManifest
@@ -109,7 +110,9 @@ class _SourceCheck:
 
     @cached_property
     def rows_before(self) -> list[Item]:
-        return _present(StoredManifest.read(self.workspace.manifest_path(self.asset)).rows) if self.count_before else []
+        """What a narrower licence filter leaves out is no loss."""
+        rows = _present(StoredManifest.read(self.workspace.manifest_path(self.asset)).rows) if self.count_before else []
+        return [row for row in rows if self.asset != "objects" or is_licensed(row, self.config.objects.licences)]
 
     @cached_property
     def links(self) -> list[str]:
@@ -125,7 +128,7 @@ class _SourceCheck:
     @cached_property
     def code(self) -> str:
         manifest = self.workspace.manifest_path(self.asset)
-        state = stamp(manifest.parent, manifest.name), self.links, list(self.folders.values())
+        state = stamp(manifest.parent, manifest.name), self.links, [one and one.names for one in self.folders.values()]
         return digest(self.asset, state)[:5].translate(_AS_LETTERS)
 
     @property

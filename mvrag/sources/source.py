@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from mvrag.config import Config
+from mvrag.sources.ledger import OtherFiles
+from mvrag.sources.licences import under_licences
 from mvrag.store import Item, Manifest, Needs, Object, Store, Survey
 from mvrag.store.parts import Part
 
@@ -22,8 +25,16 @@ class Source[Record: Mapping[str, Any]](Part):
     def load(self, store: Store) -> list[Item[Record]]:
         raise NotImplementedError
 
+    @cached_property
+    def others(self) -> OtherFiles:
+        """Where `load` counts the files that get no row."""
+        return OtherFiles()
+
     def manifest(self, store: Store, asset: str) -> Manifest[Record]:
-        return Manifest(self.load(store), {"source": self.name})
+        rows = self.load(store)
+        if asset == "objects":
+            rows = under_licences(rows, self.config.objects.licences)
+        return Manifest(rows, {"source": self.name, **self.others.facts})
 
 
 def needs_of[Record: Mapping[str, Any]](

@@ -170,10 +170,19 @@ class Method(TypedDict, total=False):
     revision: str
 
 
+class SkippedType(TypedDict):
+    type: str
+    files: int
+    example: str
+
+
 class Summary(TypedDict, total=False):
     """What an asset says of itself. Dagster shows it as metadata."""
 
     source: str
+    side_files: int
+    skipped: list[SkippedType]
+    """With the side files and the rows, every file of the source."""
     revision: str
     references: Literal["own", "corpus"]
     is_ood_eval: bool

@@ -127,6 +127,28 @@ def test_a_case_follows_its_new_name_and_returns_with_its_files(folder):
     assert folder.run() == first
 
 
+def test_every_part_of_a_case_that_is_split_stays_held_out(folder):
+    folder.add(things(0, 4), range(6))
+    [case] = folder.run(max_cases=1)
+    for index, part in enumerate(["Vespa/front", "माला"]):
+        (folder.photos / part).mkdir(parents=True)
+        for name in f"{2 * index}.png", f"{2 * index + 1}.png":
+            (folder.photos / case / name).rename(folder.photos / part / name)
+    assert folder.run(max_cases=1).keys() == {case, "vespa", "माला"}
+    assert set(folder.packed()[0]) == set(things(0, 4)) - {case}
+
+
+def test_a_case_that_joins_a_trained_concept_is_not_unseen_and_says_so(folder, caplog):
+    folder.add(things(0, 4))
+    [case] = folder.run(max_cases=1)
+    (folder.photos / "Vespa").mkdir()
+    (folder.photos / case).rename(folder.photos / "Vespa/front")
+    (folder.photos / min(set(things(0, 4)) - {case})).rename(folder.photos / "Vespa/back")
+    folder.add(["really new"])
+    assert list(folder.run(max_cases=1)) == ["really new"]
+    assert f"held-out {case!r} now belong to 'vespa', which is trained on" in caplog.text
+
+
 def test_what_was_trained_on_never_becomes_unseen(folder):
     folder.add(things(0, 12))
     first = folder.run()

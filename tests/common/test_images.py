@@ -7,7 +7,7 @@ from PIL import Image, ImageCms
 
 from mvrag import load_image
 from mvrag.common import Rejected
-from mvrag.common.images import IMAGE_SUFFIXES
+from mvrag.common.images import IMAGE_SUFFIXES, is_plain_jpeg
 from mvrag_model.tuning import tuned_process
 
 
@@ -35,6 +35,26 @@ def test_a_broken_photo_is_named(tmp_path):
         (tmp_path / name).write_bytes(content)
         with pytest.raises(Rejected, match=name):
             load_image(tmp_path / name, at_least=32)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_none_of_its_picture(options):
+    whole = io.BytesIO()
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)).save(whole, "JPEG", **options)
+    content = whole.getvalue()
+    for missing in 1, 2:
+        assert load_image(content[:-missing]).tobytes() == load_image(content).tobytes()
+    assert not is_plain_jpeg(content[:-2], 512)
+    for missing in 20, 200, 2000:
+        with pytest.raises(Rejected, match="truncated"):
+            load_image(content[:-missing], at_least=8)
+
+
+@pytest.mark.parametrize("values", [np.float32(0.5), np.float32(4.2), np.int32(128)])
+def test_measurements_are_refused_and_not_shown_as_black(values, tmp_path):
+    Image.fromarray(np.full((8, 8), values)).save(tmp_path / "depth.tif")
+    with pytest.raises(Rejected, match=r"depth.tif holds measurements.*8 or 16 bits\.$"):
+        load_image(tmp_path / "depth.tif")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

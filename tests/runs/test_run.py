@@ -15,7 +15,7 @@ from tests.support.site import CONCEPTS, Site
 def test_every_asset_is_materialized_and_the_model_beats_every_control(finished):
     status = json.loads(finished.call("status", "--json").stdout)
     assert status.keys() == set(planned_assets([]))
-    assert status["renders"] == {"computed": 6, "reused": 0, "rejected": 0, "failed": 0}
+    assert status["renders"] == {"computed": 6, "reused": 0, "rejected": 0, "failed": 0, "side_files": 0, "skipped": 0}
     scores = json.loads((finished.root / "work/reports/latest/scores.json").read_bytes())
     psnr = {method: found["psnr"] for method, found in scores.items()}
     # Two steps of training cannot beat the starting checkpoint.

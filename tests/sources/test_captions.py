@@ -15,6 +15,7 @@ from mvrag.common import MVRAGError
 from mvrag.sources.caption_tables import read_caption_table
 from mvrag.sources.objects.folder import folder_objects
 from mvrag.sources.photos.folder import folder_photos, list_photos
+from tests.support import layouts
 
 EXPECTED = {"cars/a.jpg": "Citroën DS, red", "café.jpg": "a mug"}
 CLEAN = 'file_name,text\ncars/a.jpg,"Citroën DS, red"\ncafé.jpg,a mug\n'
@@ -156,9 +157,8 @@ def test_what_a_spreadsheet_writes_is_read_back(tmp_path_factory, texts, delimit
     csv.writer(text, delimiter=delimiter).writerows([("file", "caption"), *rows])
     path = tmp_path_factory.mktemp("table") / "captions.csv"
     path.write_bytes(text.getvalue().encode("utf-8-sig"))
-    assert read_caption_table(path, lambda _: False) == [
-        (file, " ".join(caption.split()), {}) for file, caption in rows
-    ]
+    expected = [(file, " ".join(text.split()) if set(text) & set("abé") else "", {}) for file, text in rows]
+    assert read_caption_table(path, lambda _: False) == expected
 
 
 def test_system_files_are_ignored_and_a_broken_photo_is_rejected(store, folder):
@@ -192,3 +192,107 @@ def test_adding_a_missing_side_file_changes_the_object(store, tmp_path):
     (tmp_path / "box.mtl").write_text("newmtl red\nKd 1 0 0\n")
     [after] = folder_objects(store.workspace, tmp_path)
     assert before.key != after.key
+
+
+@pytest.fixture
+def written(store, tmp_path):
+    """The written captions among these files. Photos need only their names."""
+
+    def written(photos, files):
+        contents = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
+        found = list_photos(store, layouts.write(tmp_path / "shelf", dict.fromkeys(photos.split(), b"") | contents))
+        return {name: photo["caption"] for name, photo in found.items() if photo["written"]}
+
+    return written
+
+
+@pytest.mark.parametrize(
+    ("table", "cells", "reached"),
+    [
+        ("cars/captions.csv", "IMG_1.jpg IMG_2.jpg IMG_3", ["cars/IMG_1.jpg"]),
+        ("vans/captions.csv", "IMG_2.jpg IMG_3.jpg", []),
+        ("captions.csv", "cars/IMG_1.jpg cars/IMG_2.jpg vans/IMG_3.jpg", ["cars/IMG_1.jpg"]),
+        ("captions.csv", "IMG_3.jpg IMG_2.jpg", ["IMG_3.jpg"]),
+        ("captions.csv", "IMG_1.jpg IMG_2.jpg", ["cars/IMG_1.jpg", "mugs/IMG_2.jpg"]),
+        ("cars/captions.csv", "cars/IMG_1.jpg ../mugs/IMG_2.jpg", ["cars/IMG_1.jpg", "mugs/IMG_2.jpg"]),
+        ("annotations/captions.csv", "cars/IMG_1.jpg", ["cars/IMG_1.jpg"]),
+        ("captions.csv", r"D:\shelf\cars\IMG_1.jpg D:\shelf\cars\IMG_3.jpg", ["cars/IMG_1.jpg"]),
+        ("captions.csv", "/old/cars/IMG_1.jpg /old/IMG_3.jpg", ["IMG_3.jpg", "cars/IMG_1.jpg"]),
+    ],
+)
+def test_a_row_reaches_only_the_file_that_it_names(written, table, cells, reached):
+    rows = "".join(f"{cell},a car\n" for cell in cells.split())
+    assert sorted(written("cars/IMG_1.jpg mugs/IMG_2.jpg IMG_3.jpg", {table: f"file,text\n{rows}"})) == reached
+
+
+def test_a_file_takes_its_caption_from_one_table(written, caplog):
+    tables = {"captions.csv": "a.jpg,new", "captions_2024.csv": "a.jpg,older\nb.jpg,later", "metadata.csv": "a.jpg,x"}
+    tables |= dict.fromkeys(["captions_old.csv", "captions - Copy.csv", "captions (1).csv"], "a.jpg,old\nc.jpg,old")
+    assert written("a.jpg b.jpg c.jpg", tables) == {"a.jpg": "new", "b.jpg": "later"}
+    assert "captions (1).csv and 2 other tables were not read" in caplog.text
+    with pytest.raises(MVRAGError, match=r"captions_2024.csv and captions_de.csv give b.jpg different captions"):
+        written("", {"captions_de.csv": "b.jpg,später"})
+
+
+def test_two_licences_for_one_file_both_count(store, folder):
+    (folder / "metadata.csv").write_text("file,licence\ncafé.jpg,cc0\ncafé.jpg,by-nc\ncafé.jpg,cc0")
+    assert list_photos(store, folder)["café.jpg"]["licence"] == "cc0 / by-nc"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "caption"),
+    [
+        ("metadata.csv", "file,label\na.jpg,3", None),
+        ("metadata.csv", "file,label,name\na.jpg,3,axolotl", "axolotl"),
+        ("metadata.csv", "file,date\na.jpg,3 March 2024", None),
+        ("metadata.csv", "file,photographer\na.jpg,Ludwig van Dam", None),
+        ("metadata.csv", "Datei,Fotograf\na.jpg,Ana Lopez", None),
+        ("metadata.csv", "file,where\na.jpg,New York", None),
+        ("metadata.csv", "file,split\na.jpg,train", None),
+        ("metadata.csv", "file,Beschreibung\na.jpg,Ein roter Stuhl", "Ein roter Stuhl"),
+        ("metadata.csv", "file,blip_caption\na.jpg,Vespa", "Vespa"),
+        ("metadata.csv", "file,text\na.jpg,#N/A", None),
+        ("metadata.csv", "file,title\na.jpg,IMG_1.JPG", None),
+        ("metadata.jsonl", '{"file_name": "a.jpg", "text": NaN}', None),
+        ("metadata.jsonl", '{"file_name": "a.jpg", "objects": {"bbox": [[1, 2, 3, 4]]}}', None),
+        ("a.txt", "0 0.51 0.48 0.30 4.2e-05\n1 0.1 0.2 0.3 0.4", None),
+        ("a.txt", "Car 0.00 0 -1.57 599.41 156.40 629.75 189.25", None),
+        ("a.txt", "Boeing 747 400", "Boeing 747 400"),
+        ("a.txt", "BMW Isetta", "BMW Isetta"),
+        ("a.txt", b"\x89\xff\0\0\0\1\2" * 9, None),
+        ("a.caption", "a copper kettle", "a copper kettle"),
+        ("a.json", '{"caption": "a velvet ottoman"}', "a velvet ottoman"),
+        ("a.json", '{"shapes": [], "imagePath": "a.jpg"}', None),
+        ("meta_cap.json", '{"a": {"caption": "a wicker gramophone"}}', "a wicker gramophone"),
+        ("labels.csv", "filename,caption\na.jpg,a pewter tankard", "a pewter tankard"),
+        ("labels.csv", "x,y,z\n1,2,3", None),
+    ],
+)
+def test_only_a_caption_becomes_one(written, name, content, caption):
+    assert written("a.jpg", {name: content}).get("a.jpg") == caption
+
+
+def test_a_table_of_another_name_is_named(written, caplog):
+    assert not written("a.jpg", {"inventory.csv": "file,text\na.jpg,a mug"})
+    assert "inventory.csv was not read" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "first", "second"),
+    [
+        ("gbk", "红色的汽车", "一个杯子"),
+        ("cp1251", "красная машина", "кружка"),
+        ("euc-kr", "빨간 자동차", "머그컵"),
+        ("cp932", "赤い車", "マグカップ"),
+        ("cp1250", "czerwony samochód", "żółty kubek"),
+        ("cp1252", "crème brûlée", "a 12” pizza for 5 €"),
+    ],
+)
+def test_a_table_in_a_windows_encoding(written, encoding, first, second):
+    table = f"file_name,text\r\na.jpg,{first}\r\nb.jpg,{second}\r\n".encode(encoding)
+    assert written("a.jpg b.jpg", {"captions.csv": table}) == {"a.jpg": first, "b.jpg": second}
+
+
+def test_a_row_in_another_encoding_garbles_no_other(written):
+    table = "file,text\na.jpg,Citroën DS à Paris\n".encode() + "b.jpg,café\n".encode("cp1252")
+    assert written("a.jpg b.jpg", {"captions.csv": table}) == {"a.jpg": "Citroën DS à Paris", "b.jpg": "café"}

@@ -66,6 +66,10 @@ def write_files(out: Path, record: Facts, pictures: Mapping[str, str]) -> Facts:
     _write_table(out / "scores.csv", results, ["prompt", "split", "method", *scored, "alpha", "seconds"])
     columns = ("asset", "item", "state", "reason")
     dropped = [(one["asset"], *row) for one in record["funnel"] for row in one["dropped"]]
+    for stage in record["funnel"]:
+        for one in stage.get("skipped", []):
+            dropped.append((stage["asset"], one["example"], "skipped", f"One of {one['files']} of type {one['type']}."))
+        dropped += [(stage["asset"], item, "kept", f"Left out: {parts}.") for item, parts in stage.get("left_out", [])]
     _write_table(out / "dropped.csv", [dict(zip(columns, row, strict=True)) for row in dropped], columns)
     gallery, ablated = shown_results(record)
     write_page(

@@ -62,7 +62,7 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
         results.append(row.facts | used | {"views": item.key, "references": references})
     subset = [row for row in assets["aesthetic_subset"].rows if "score" in row.facts]
     subset.sort(key=lambda row: row.facts["score"])
-    cases, funnel = {}, []
+    cases, funnel = {}, list[Facts]()
     for case in assets["benchmark"].items:
         photos = [{"id": photo["id"], "key": photo["key"]} for photo in case.facts["photos"]]
         cases[case.id] = {name: case.facts[name] for name in ("caption", "split", "true_views")}
@@ -70,6 +70,9 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
     for name in (name for name in FUNNEL if any(assets[name].counts.values())):
         dropped = [[row.id, row.state, row.reason] for row in assets[name].dropped]
         funnel.append({"asset": name, "kept": assets[name].usable_count, "dropped": dropped})
+        funnel[-1] |= {key: value for key, value in assets[name].facts.items() if key in ("side_files", "skipped")}
+        if name == "renders" and (trimmed := [row for row in assets[name].items if "left_out" in row.facts]):
+            funnel[-1]["left_out"] = [[row.id, "; ".join(row.facts["left_out"])] for row in trimmed]
     return {
         "format": FORMAT,
         "run": _run(config, assets),

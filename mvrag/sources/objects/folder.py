@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from mvrag.common import MVRAGError
+from mvrag.common import words_of
 from mvrag.config import Config
 from mvrag.rendering.model_files import MODEL_SUFFIXES, model_key, side_files
-from mvrag.sources.captions import name_caption, written_facts
-from mvrag.sources.files import list_files, list_folder, scan, suffix_of
+from mvrag.sources.captions import written_facts
+from mvrag.sources.file_names import object_captions
+from mvrag.sources.files import list_folder, scan, suffix_of
+from mvrag.sources.ledger import OtherFiles, nothing_usable
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Item, Needs, Object, Size, Store, Survey, Work, Workspace
 from mvrag.store.records import Credited
@@ -15,7 +17,7 @@ from mvrag.store.records import Credited
 def model_names(folder: Path, all_names: list[str]) -> list[str]:
     names = [name for name in all_names if suffix_of(name) in MODEL_SUFFIXES]
     if not names:
-        raise MVRAGError(f"{folder} holds no 3D files. Add some ({', '.join(sorted(MODEL_SUFFIXES))}).")
+        raise nothing_usable(folder, "3D files", MODEL_SUFFIXES, all_names)
     return names
 
 
@@ -28,13 +30,14 @@ class ObjectFolder(Source[Object]):
         return Size(count), Work("objects", count, Cost(cpu=0.02), "object")
 
     def load(self, store: Store) -> list[Item[Object]]:
-        return folder_objects(store.workspace, self.folder)
+        return folder_objects(store.workspace, self.folder, others=self.others)
 
 
-def folder_objects(workspace: Workspace, folder: Path) -> list[Item[Object]]:
-    all_names = list_files(folder, "objects")
-    names = model_names(folder, all_names)
-    written = written_facts(folder, all_names, names)
+def folder_objects(workspace: Workspace, folder: Path, *, others: OtherFiles | None = None) -> list[Item[Object]]:
+    """`others` counts the files that get no row."""
+    listing, read = list_folder(folder, "objects"), set[str]()
+    names = model_names(folder, listing.names)
+    written, named = written_facts(folder, listing.names, names, read=read), object_captions(names)
     root = workspace.location(folder)
 
     def inspect(path: Path) -> tuple[str, list[Path]]:
@@ -43,7 +46,10 @@ def folder_objects(workspace: Workspace, folder: Path) -> list[Item[Object]]:
         return model_key(path, inside), sides
 
     def described(name: str) -> Object:
-        caption = name_caption(folder, name, with_folder=False)
+        caption = named[name] or words_of(folder.name)
         return {"caption": caption, **written.get(name, Credited()), "file": f"{root}/{name}", "root": root}
 
-    return [item.with_facts(described(item.id)) for item in scan(workspace, "objects", folder, names, inspect)]
+    rows = [item.with_facts(described(item.id)) for item in scan(workspace, "objects", folder, names, inspect, read)]
+    if others:
+        others.count_rest(listing, set(names), read)
+    return rows + listing.closed_rows()

@@ -10,8 +10,8 @@ from mvrag.common import MVRAGError, words_of
 from mvrag.common.seeds import seeded_sample
 from mvrag.remote.download import Downloader
 from mvrag.rendering.stage import RenderTask, blender_program, render_cost
-from mvrag.sources.captions import licence_name
 from mvrag.sources.files import suffix_of
+from mvrag.sources.licences import licence_name
 from mvrag.sources.objects import downloads
 from mvrag.sources.objects.downloads import INCOMING, MEAN_MEGABYTES, Remote
 from mvrag.sources.source import Source

@@ -18,7 +18,7 @@ from mvrag.common import MVRAGError, one_line
 from mvrag.config import ObjectSettings
 from mvrag.remote.download import LIST_MEGABYTES, Downloader, required
 from mvrag.remote.network import NetworkTask
-from mvrag.sources.captions import licence_name
+from mvrag.sources.licences import licence_name
 from mvrag.sources.objects.downloads import OBJAVERSE
 from mvrag.store import Facts, Job, Object, Store
 

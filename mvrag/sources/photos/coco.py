@@ -45,7 +45,7 @@ class Coco(Source[Photo]):
         [item] = required(
             store.map(NetworkTask(STAGE, self._download, resumes=True), [Job(self.name, self.part, self.part)])
         )
-        return folder_photos(store, store.folder(item) / self.part)
+        return folder_photos(store, store.folder(item) / self.part, self.others)
 
     def _download(self, part: str, out: Path) -> Facts:
         zips = {

@@ -8,16 +8,21 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from mvrag.common import Failed, Rejected, bytes_digest, one_line, words_of
+from mvrag.common import Failed, Rejected, bytes_digest, words_of
 from mvrag.common.images import IMAGE_SUFFIXES, load_image
-from mvrag.sources.captions import licence_name, name_caption
+from mvrag.sources.caption_texts import caption_of
+from mvrag.sources.captions import recorded_caption
+from mvrag.sources.file_names import NameLabel, photo_labels
 from mvrag.sources.files import read_span, stamp, suffix_of, tar_members
+from mvrag.sources.ledger import OtherFiles
+from mvrag.sources.licences import licence_name
 from mvrag.sources.photos.imagenet_names import class_facts, synset_of
 from mvrag.store import Facts, Item, Job, Photo, Store, Task
 from mvrag_model.files import Member
 
 INDEX = "photos.json"
 _NUMBERED = re.compile(r"(.*\D)?\d{3,}")
+_SHARD_FOLDER = re.compile(r"^(?:[^/]*[_-])?0\d{2,}/|^\d{3,}/")
 
 
 def shard_job(path: Path) -> Job:
@@ -34,7 +39,7 @@ def side_record(path: Path, member: Member | None) -> Facts:
     return record if isinstance(record, dict) else {}
 
 
-def samples(path: Path) -> tuple[list[tuple[Member, dict[str, Member]]], str]:
+def samples(path: Path, others: OtherFiles | None = None) -> tuple[list[tuple[Member, dict[str, Member]]], str]:
     """Each picture with its sample's members by suffix, and what is wrong with the tar, if anything is."""
     groups: dict[str, dict[str, Member]] = defaultdict(dict)
     problem = ""
@@ -47,6 +52,12 @@ def samples(path: Path) -> tuple[list[tuple[Member, dict[str, Member]]], str]:
     except OSError as error:
         raise Failed(f"{path.name} cannot be read ({error.strerror}).") from error
     pictures = [(m, group) for group in groups.values() for suffix, m in group.items() if suffix in IMAGE_SUFFIXES]
+    if others:
+        for group in groups.values():
+            rest = {suffix: member for suffix, member in group.items() if suffix not in IMAGE_SUFFIXES}
+            describing = {".txt", ".json"} if len(rest) < len(group) else set()
+            others.side_files += len(describing & rest.keys())
+            others.skip(f"{path.name}#{member.name}" for suffix, member in rest.items() if suffix not in describing)
     return pictures, problem
 
 
@@ -60,12 +71,12 @@ def laion_facts(record: Facts) -> Photo:
     return facts
 
 
-def _photo(decode: bool, path: Path, picture: Member, group: dict[str, Member]) -> Photo:
+def _photo(decode: bool, path: Path, named: NameLabel, picture: Member, group: dict[str, Member]) -> Photo:
     facts: Photo = {"member": picture.name, "span": picture.span}
     try:
         record = side_record(path, group.get(".json"))
         text = read_span(path, group[".txt"].span).decode("utf-8-sig", "replace") if ".txt" in group else ""
-        facts |= _described(path, picture.name, text, record) | laion_facts(record)
+        facts |= _described(path, picture.name, named, text, record) | laion_facts(record)
         if decode:
             content = read_span(path, picture.span)
             load_image(content, at_least=32)
@@ -76,35 +87,44 @@ def _photo(decode: bool, path: Path, picture: Member, group: dict[str, Member]) 
 
 
 def _list_photos(decode: bool, source: Path, out: Path) -> Facts:
-    pictures, problem = samples(source)
-    (out / INDEX).write_text(json.dumps([_photo(decode, source, *sample) for sample in pictures]))
-    return {"problem": problem}
+    pictures, problem = samples(source, others := OtherFiles())
+    # Such a folder is the shard's number.
+    names = [_SHARD_FOLDER.sub("", picture.name.removeprefix(f"{source.stem}/")) for picture, _ in pictures]
+    labels = photo_labels(names)
+    photos = [_photo(decode, source, labels[name], *sample) for name, sample in zip(names, pictures, strict=True)]
+    (out / INDEX).write_text(json.dumps(photos))
+    return {"problem": problem, "others": others.facts}
 
 
-def _described(path: Path, name: str, text: str, record: Facts) -> Photo:
-    def field(*names: str) -> str:
-        return next((value for name in names if isinstance(value := record.get(name), str) and value.strip()), "")
-
-    written = one_line(text) or one_line(field("caption", "text"))
-    label = field("class_name", "class", "label")
+def _described(path: Path, name: str, named: NameLabel, text: str, record: Facts) -> Photo:
+    labels = (record.get(field) for field in ("class_name", "class", "label"))
+    label = next((one for one in labels if isinstance(one, str) and one.strip()), "")
+    written = caption_of(text) or recorded_caption(record)
     if synset := synset_of(label or posixpath.basename(name)):
         return {"caption": written or synset.name, "written": True, **class_facts(synset)}
-    groupings = (posixpath.basename(posixpath.dirname(name)), path.stem)
-    concept = words_of(label or next((one for one in groupings if one and not _NUMBERED.fullmatch(one)), ""))
-    caption = written or name_caption(Path(), f"{concept}/{posixpath.basename(name)}", with_folder=True)
-    return {"caption": caption, "concept": concept or caption, "written": bool(written)}
+    if label:
+        named = NameLabel(words_of(label), words_of(label), named.own)
+    elif not named.concept and not _NUMBERED.fullmatch(path.stem):
+        named = NameLabel(words_of(path.stem), words_of(path.stem), named.own)
+    caption = written or named.caption
+    return {"caption": caption, "concept": named.concept or caption, "written": bool(written)}
 
 
-def shard_photos(store: Store, folder: Path, all_names: Sequence[str], *, decode: bool) -> list[Item[Photo]]:
+def shard_photos(
+    store: Store, folder: Path, all_names: Sequence[str], others: OtherFiles, *, decode: bool
+) -> list[Item[Photo]]:
     """An item for each photo in the folder's tars. Without `decode`, none is opened and none has a key."""
     names = [name for name in all_names if suffix_of(name) == ".tar"]
     root = store.workspace.location(folder)
-    task = Task("photo_shards", partial(_list_photos, decode), decode, per_process=2)
+    task = Task("photo_shards", partial(_list_photos, decode), decode, version=2, per_process=2)
     rows: list[Item[Photo]] = []
     for name, shard in zip(names, store.map(task, (shard_job(folder / n) for n in names)), strict=True):
         if not shard.usable or shard.facts["problem"]:
             state = "rejected" if shard.usable else shard.state
             rows.append(Item(name, "", state, {}, shard.reason or shard.facts["problem"]))
+            # Its own row counts it.
+            others.side_files -= 1
+        others.add(shard.facts.get("others", {}))
         file = f"{root}/{name}"
         for facts in json.loads((store.folder(shard) / INDEX).read_bytes()) if shard.usable else []:
             key, problem = facts.pop("key", ""), facts.pop("problem", "")

@@ -40,6 +40,7 @@ class Captioned(Source[Photo]):
         for source in self.sources:
             told_apart = len(folders) > 1 and isinstance(source, PhotoFolder)
             rows += [replace(row, id=f"{source.name}/{row.id}") if told_apart else row for row in source.load(store)]
+            self.others.add(source.others.facts)
         return caption_photos(store, self.config.corpus.captioning, rows)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from mvrag.common import MVRAGError
 from mvrag.common.images import read_rgba
 from mvrag.common.seeds import rank, seeded_sample
-from mvrag.sources.captions import licence_name
+from mvrag.sources.licences import licence_name
 from mvrag.sources.objects.stage import load_objects, render_stage
 from mvrag.views import read_cameras, view_path
 from mvrag_model.cameras import orthogonal_cameras

@@ -114,7 +114,7 @@ def test_coco_is_downloaded_once_and_half_a_zip_is_not_kept(server, store, onlin
 
 
 def test_a_folder_with_only_a_compressed_archive_says_so(photos):
-    with pytest.raises(MVRAGError, match=r"Unpack winter21_whole\.tar\.gz"):
+    with pytest.raises(MVRAGError, match=r"winter21_whole\.tar\.gz\. Unpack it"):
         photos({"winter21_whole.tar.gz": b""})
 
 
