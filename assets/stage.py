@@ -139,8 +139,8 @@ def _facts(name: str, manifest: Manifest) -> dict[str, Any]:
     if manifest.facts.get("flagged"):
         flagged = sorted((row for row in manifest.rows if row.facts.get("flagged")), key=lambda row: row.facts["score"])
         metadata |= _table("flagged objects", flagged, lambda row: {"score": row.facts["score"], "kept": row.usable})
-    if name == "renders" and (trimmed := [row for row in manifest.items if "left_out" in row.facts]):
-        metadata |= _table("scenery left out", trimmed, lambda row: {"left out": "; ".join(row.facts["left_out"])})
+    if name == "renders" and (noted := [row for row in manifest.items if "notes" in row.facts]):
+        metadata |= _table("notes", noted, lambda row: {"note": "; ".join(row.facts["notes"])})
     return metadata
 
 

@@ -69,7 +69,7 @@ def write_files(out: Path, record: Facts, pictures: Mapping[str, str]) -> Facts:
     for stage in record["funnel"]:
         for one in stage.get("skipped", []):
             dropped.append((stage["asset"], one["example"], "skipped", f"One of {one['files']} of type {one['type']}."))
-        dropped += [(stage["asset"], item, "kept", f"Left out: {parts}.") for item, parts in stage.get("left_out", [])]
+        dropped += [(stage["asset"], item, "kept", f"It {parts}.") for item, parts in stage.get("notes", [])]
     _write_table(out / "dropped.csv", [dict(zip(columns, row, strict=True)) for row in dropped], columns)
     gallery, ablated = shown_results(record)
     write_page(

@@ -71,8 +71,8 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
         dropped = [[row.id, row.state, row.reason] for row in assets[name].dropped]
         funnel.append({"asset": name, "kept": assets[name].usable_count, "dropped": dropped})
         funnel[-1] |= {key: value for key, value in assets[name].facts.items() if key in ("side_files", "skipped")}
-        if name == "renders" and (trimmed := [row for row in assets[name].items if "left_out" in row.facts]):
-            funnel[-1]["left_out"] = [[row.id, "; ".join(row.facts["left_out"])] for row in trimmed]
+        if name == "renders" and (noted := [row for row in assets[name].items if "notes" in row.facts]):
+            funnel[-1]["notes"] = [[row.id, "; ".join(row.facts["notes"])] for row in noted]
     return {
         "format": FORMAT,
         "run": _run(config, assets),
