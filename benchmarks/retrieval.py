@@ -10,12 +10,11 @@ import argparse
 import importlib.util
 import multiprocessing
 import random
-import resource
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -100,28 +99,31 @@ def show(name: str, count: int, seconds: float, cpu: float, memory: float, disk:
     print(f"| {name} | {count:,} | {built} | {memory:.2f} | {disk:.2f} | {' | '.join(searches)} |", flush=True)
 
 
-def other_engine(name: str, path: Path, count: int, prompts: dict[str, list[str]]) -> None:
+def with_peak_memory(run: Future[Any]) -> tuple[Any, float]:
+    """Its result, and the most gigabytes that the processes below this one held together meanwhile."""
+    peak = 0
+    while not wait([run], 0.2).done:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(one.memory_info().rss for one in psutil.Process().children(recursive=True)))
+    return run.result(), peak / 1e9
+
+
+def other_engine(name: str, path: Path, count: int, prompts: dict[str, list[str]]) -> tuple[Any, ...]:
     captions = [caption for caption, _ in first_rows(path, count)]
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         with clock() as took:
             search = {"bm25s": with_bm25s, "tantivy": with_tantivy}[name](captions, Path(folder))
-        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
         fewer = {kind: group[:100] for kind, group in prompts.items()}
-        show(name, count, *took, memory, gigabytes(Path(folder)), search_times(search, fewer))
+        return took, gigabytes(Path(folder)), search_times(search, fewer)
 
 
 def ours(path: Path, work: Path, count: int, prompts: dict[str, list[str]]) -> None:
     command = [BIN / "mvrag", "run", "bm25_index", "--workdir", work, "--set", f"corpus.lists={path}"]
-    memory = 0
     with ThreadPoolExecutor() as pool:
-        run = pool.submit(measure, command)
-        while not run.done():
-            with suppress(psutil.Error):
-                memory = max(memory, sum(one.memory_info().rss for one in psutil.Process().children(recursive=True)))
-            time.sleep(0.2)
+        usage, memory = with_peak_memory(pool.submit(measure, command))
     retriever = Library.of_workdir(Workspace(work)).retriever
     searches = search_times(lambda prompt: list(islice(retriever.passing(prompt, CANDIDATES), TOP)), prompts)
-    show("mvrag", count, *run.result()[:2], memory / 1e9, gigabytes(work / "store"), searches)
+    show("mvrag", count, usage.seconds, usage.cpu_seconds, memory, gigabytes(work / "store"), searches)
 
 
 @contextmanager
@@ -189,10 +191,11 @@ def main() -> None:
         prompts = choose_prompts(path, words[:7000].to_pylist())
         print("| Engine | Captions | Build, s (CPU) | µs a caption (CPU) | Memory, GB | Disk, GB ", end="")
         print(f"| Present name, ms (95%) | Absent name, ms (95%) |\n{'|---' * 8}|", flush=True)
-        ours(path, folder / "list", options.count, prompts)
+        ours(path, folder / "work", options.count, prompts)
         for name in filter(importlib.util.find_spec, ("bm25s", "tantivy")):
             with new_process() as process:
-                process.submit(other_engine, name, path, tenth, prompts).result()
+                (took, *rest), memory = with_peak_memory(process.submit(other_engine, name, path, tenth, prompts))
+            show(name, tenth, *took, memory, *rest)
         growth(path, folder / "photos", tenth)
 
 

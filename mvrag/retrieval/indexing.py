@@ -7,7 +7,7 @@ import json
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate, batched
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +23,8 @@ from mvrag.store import Photo
 ROWS = "rows.arrow"
 # The field that breaks ties, as in Anserini.
 _TIE = "id"
+_BLANK = "".join(map(chr, range(33)))
+_ONE_LINE_EACH = bytes.maketrans(b"\r\n\xff", b"  \n")
 _BUFFER_MEGABYTES = 128.0
 _LUCENE = "org.apache.lucene"
 
@@ -32,14 +34,11 @@ def photo_rows(photos: Iterable[Photo]) -> Iterator[Any]:
     import pyarrow as pa
 
     for batch in batched(photos, BATCH_ROWS, strict=False):
-        columns = {
-            "caption": [photo["caption"] for photo in batch],
-            "photo": map(json.dumps, batch),
-            "tie": [f"0{photo['id']}\0{photo.get('file')}" if "id" in photo else "1" for photo in batch],
-        }
         # A file's name need not be Unicode.
-        encoded = [[text.encode(errors="replace") for text in column] for column in columns.values()]
-        yield pa.record_batch([pa.array(column, pa.string()) for column in encoded], list(columns))
+        captions = [photo["caption"].encode(errors="replace") for photo in batch]
+        ties = [f"0{p['id']}\0{p.get('file')}".encode(errors="replace") if "id" in p else b"1" for p in batch]
+        columns = {"caption": captions, "photo": list(map(json.dumps, batch)), "tie": ties}
+        yield pa.record_batch({name: pa.array(column, pa.string()) for name, column in columns.items()})
 
 
 def write_shard(batches: Iterable[Any], out: Path) -> int:
@@ -54,13 +53,13 @@ def write_shard(batches: Iterable[Any], out: Path) -> int:
             lucene = stack.enter_context(closing(_LuceneWriter(out)))
             for batch in batches:
                 texts = all_searchable(batch["caption"])
-                has_text = pc.match_substring_regex(texts, r"[^\x00-\x20]")
+                has_text = pc.not_equal(pc.ascii_trim(texts, _BLANK), "")
                 batch, texts = batch.filter(has_text), texts.filter(has_text)
                 if "tie" in batch.column_names:
-                    lucene.add(texts, batch["tie"])
+                    lucene.add_with_ties(texts, batch["tie"])
                     batch = batch.drop_columns("tie")
                 else:
-                    lucene.add(texts, pa.repeat("1", len(texts)))
+                    lucene.add(texts)
                 rows = rows or stack.enter_context(pa.ipc.new_file(out / ROWS, batch.schema))
                 rows.write(batch)
                 count += len(batch)
@@ -84,30 +83,31 @@ class _LuceneWriter:
         self.commit, self.close = writer.commit, writer.close
         kind = java_class(f"{_LUCENE}.document.FieldType")()
         kind.setIndexOptions(java_class(f"{_LUCENE}.index.IndexOptions").DOCS_AND_FREQS)
-        self._queues = [java_class("java.util.ArrayDeque")() for _ in range(2)]
-        text, tie = (expression("java.util.ArrayDeque.pop()", queue) for queue in self._queues)
-        text_field = f"{_LUCENE}.document.Field(java.lang.String,java.lang.CharSequence,"
-        tie_bytes = expression(f"{_LUCENE}.util.BytesRef(java.lang.CharSequence)", tie)
-        document = expression(
-            "java.util.List.of(java.lang.Object,java.lang.Object)",
-            expression(text_field, FIELD, text, kind),
-            expression(f"{_LUCENE}.document.BinaryDocValuesField(", _TIE, tie_bytes),
-        )
-        self._add_next = expression(f"{_LUCENE}.index.IndexWriter.addDocument(", writer, document)
+        self._texts, self._ties = (java_class("java.util.ArrayDeque")() for _ in range(2))
+        text, tie = (expression("java.util.ArrayDeque.pop()", queue) for queue in (self._texts, self._ties))
+        text = expression(f"{_LUCENE}.document.Field(java.lang.String,java.lang.CharSequence,", FIELD, text, kind)
+        tie = expression(f"{_LUCENE}.util.BytesRef(java.lang.CharSequence)", tie)
+        tie = expression(f"{_LUCENE}.document.BinaryDocValuesField(", _TIE, tie)
+        add = partial(expression, f"{_LUCENE}.index.IndexWriter.addDocument(", writer)
+        self._add_text = add(expression("java.util.List.of(java.lang.Object)", text))
+        self._add_both = add(expression("java.util.List.of(java.lang.Object,java.lang.Object)", text, tie))
 
-    def add(self, texts: Any, ties: Any) -> None:
-        for queue, column in zip(self._queues, (texts, ties), strict=True):
-            queue.addAll(_java_strings(column))
-        repeat(self._add_next, len(texts))
+    def add(self, texts: Any) -> None:
+        self._texts.addAll(_java_strings(texts))
+        repeat(self._add_text, len(texts))
+
+    def add_with_ties(self, texts: Any, ties: Any) -> None:
+        self._texts.addAll(_java_strings(texts))
+        self._ties.addAll(_java_strings(ties))
+        repeat(self._add_both, len(texts))
 
 
 def _java_strings(column: Any) -> Any:
     """Of Arrow strings that are not empty. They cross into Java as the lines of one text."""
     import pyarrow as pa
-    import pyarrow.compute as pc
 
-    lines = pa.ListArray.from_arrays([0, len(column)], pc.replace_substring_regex(column, r"[\r\n]", " "))
-    content = pc.binary_join(lines, "\n")[0].as_buffer().to_pybytes()
+    # No UTF-8 text has the byte that stands between them here.
+    content = b"\xff".join(column.cast(pa.binary()).to_pylist()).translate(_ONE_LINE_EACH)
     return java_class("java.lang.String")(content, "UTF-8", pass_by_reference=False).lines().toList()
 
 
@@ -135,7 +135,8 @@ class CaptionIndex:
         whole = java_class(f"{_LUCENE}.index.MultiReader")(self._readers, True)
         self.reader = java_cast(f"{_LUCENE}.index.IndexReader", whole)
         field = java_class(f"{_LUCENE}.search.SortField")
-        by_id = field(_TIE, java_class(f"{_LUCENE}.search.SortField$Type").STRING_VAL)
+        # The rows of lists have no id. They follow the photos, in the order of their files.
+        by_id = field(_TIE, java_class(f"{_LUCENE}.search.SortField$Type").STRING_VAL, False, field.STRING_LAST)
         self.order: Any = java_class(f"{_LUCENE}.search.Sort")(field.FIELD_SCORE, by_id)
 
     def caption(self, document: int) -> str:

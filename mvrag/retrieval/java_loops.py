@@ -14,7 +14,7 @@ class Expression(NamedTuple):
 
 
 def expression(signature: str, *arguments: Any) -> Expression:
-    """A call of a constructor or method, such as "java.util.List.of(java.lang.Object)". An object goes first."""
+    """A call of a constructor or method, by the start of its signature. An object's method takes the object first."""
     handles, name = java_class("java.lang.invoke.MethodHandles"), signature.partition("(")[0]
     owner, _, last = name.rpartition(".")
     if last[0].isupper():

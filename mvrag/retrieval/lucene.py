@@ -23,7 +23,7 @@ def _start_java() -> Any:
     jnius_config.add_options(
         "-Xrs",  # Ctrl-C and a cancelled run must reach Python.
         "-XX:+UseSerialGC",
-        "-Xms64m",  # The heap would start at a 64th of the machine's memory, in every worker.
+        "-Xms256m",  # The heap would start at a 64th of the machine's memory, in every worker.
         "-XX:-UsePerfData",
         "--enable-native-access=ALL-UNNAMED",  # Lucene maps its files, which Java would warn of.
         "-Djava.util.logging.config.class=java.lang.Object",  # Silences Lucene's notices at start.
