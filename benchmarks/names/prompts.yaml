@@ -1,0 +1,443 @@
+# Model-written and model-labelled. Kind → prompt → the things whose photos are right, or nothing if none is.
+# A thing is a key of captions.yaml, a folder of the photos, or a pattern in `distractors`.
+distractors:
+  banana: '\bbananas?\b(?! (split|bread|peel|tree|slices?|pepper|plant|cake|pudding))'
+  knife: '\bkni(fe|ves)\b'
+  goose: '\bg(oo|ee)se\b'
+  rose: '\broses?\b'
+  sunflower: '\bsun ?flowers?\b'
+  apple: '\bapples?\b(?! (laptop|computer|juice|pie|keyboard|mouse|logo|products?|slices|desktop|monitor|cider))'
+  lemon: '\blemons?\b(?! (cake|juice|pie))'
+  pineapple: '\bpineapples?\b'
+  tomato: '\btomato(es)?\b(?! (sauce|soup))'
+  retriever: '\bretriever\b'
+  german_shepherd: '\bgerman shep'
+  ox: '\box(en)?\b'
+  pumpkin: '\bpumpkins?\b(?! (pie|soup))'
+  b747: '\b747\b'
+  giraffe: '\bgiraffes?\b'
+  zebra: '\bzebras?\b'
+  hydrant: '\bhydrants?\b'
+  teddy: '\bteddy ?bears?\b'
+  hot_dog: '\bhot ?dogs?\b'
+  bear: '(?<!teddy )(?<!stuffed )(?<!toy )\bbears?\b'
+  dog: '(?<!hot )(?<!chili )(?<!corn )\bdogs?\b(?!-shaped)'
+  skateboard: '\bskate ?boards?\b'
+  sheep: '\bsheep\b'
+  broccoli: '\bbroccoli\b'
+  meter: '\bparking meters?\b'
+  bus: '\bdouble.deck(er|ed)\b'
+  flamingo: '\bflamingo'
+  chihuahua: '\bchihuahua'
+  dachshund: '\bdachshund'
+prompts:
+  plain:
+    Granny Smith: granny_smith
+    Pink Lady apple: pink_lady
+    kiwi: kiwi
+    garlic: garlic
+    cantaloupe: cantaloupe
+    passion fruit: passion_fruit
+    sweet potato: sweet_potato
+    Conference pear: conference
+    satsuma: satsumas
+    eggplant: aubergine
+    dandelion: dandelion
+    daisy: daisy
+    sloth plushie: grey_sloth_plushie
+    Labubu: labubu
+    axolotl: axolotl
+    okapi: okapi
+    pangolin: pangolin
+    shoebill: shoebill
+    Komondor: komondor
+    astrolabe: astrolabe
+    Fender Stratocaster: strat
+    Lamborghini Countach: countach
+    barcelona chair: barcelona_chair
+    eiffel tower: eiffel
+    Maine Coon: maine_coon
+    giraffe: giraffe
+    fire hydrant: hydrant
+    parking meter: meter
+    double decker bus: bus
+    Rolleiflex: rolleiflex
+    typewriter: typewriter
+    Bialetti Moka: moka
+    hoverfly:
+    Stradivarius violin:
+    Bucovina shepherd dog:
+    Eames lounge chair:
+    Kouign-amann:
+    Isetta bubble car:
+    Venus flytrap:
+    theremin:
+    Fabergé egg:
+    narwhal:
+    Fender Telecaster:
+    Lamborghini Miura:
+    Škoda Fabia:
+    IKEA Malm:
+    Gibson Flying V:
+    Arla oat milk:
+    Oatly vanilla yoghurt:
+    Tropicana apple juice:
+    Fuji apple:
+    Bartlett pear:
+    honeydew melon:
+    Australian shepherd:
+    Labrador retriever puppy in a basket:
+    Nintendo GameCube:
+    Bialetti Brikka:
+    Vespa Sprint:
+  letters and digits:
+    F16: f16
+    f 16: f16
+    F-35: f35
+    F15: f15
+    B-52: b52
+    B17: b17
+    Mig 21: mig21
+    mig21: mig21
+    Airbus A-380: a380
+    DC3: dc3
+    BMW319: bmw319
+    bmw 328: bmw328
+    300SL: sl300
+    Mercedes 190SL: sl190
+    Citroen 2CV: citroen_2cv
+    Mazda RX7: rx7
+    Nissan GTR: gtr
+    T34 tank: t34
+    iphone15: iphone15
+    Playstation5: ps5
+    Gameboy: gameboy
+    Nikon D-850: d850
+    Shure SM 58: sm58
+    TR808: tr808
+    Sony WH1000XM4: wh1000
+    R2D2: r2d2
+    WD40: wd40
+    cocacola: coke
+    Kitchen Aid mixer: kitchenaid
+    rubiks cube: rubik
+    water melon: watermelon
+    starfish: starfish
+    sea horse: seahorse
+    Golf Mk 2: golf2
+    Chanel No. 5: chanel5
+    Jaguar E type: e_type
+  model numbers:
+    Ford Model A: model_a
+    ford model t: model_t
+    Mercedes C-Class: c_class
+    mercedes e class: e_class
+    Tesla Model 3: tesla3
+    Tesla Model S: tesla_s
+    iPhone 14: iphone14
+    iPhone 14 Pro: iphone14pro
+    Galaxy S24: s24
+    Galaxy S24+: s24plus
+    PlayStation 4: ps4
+    BMW M3: bmw_m3
+    Boeing 747: b747
+    Canon 5D Mark III: eos5d
+    Air Jordan 1: jordan1
+    Commodore 64: c64
+    Leica M6: leica_m6
+    Canon EOS 5D Mark 3: eos5d
+    Mercedes A-Class:
+    Mercedes S-Class:
+    Ford Model B:
+    Tesla Model X:
+    Tesla Model Y:
+    F-14:
+    F22 Raptor:
+    B-29:
+    B-2 bomber:
+    MiG-29:
+    Airbus A350:
+    Douglas DC-10:
+    BMW 507:
+    BMW 320i:
+    BMW M5:
+    Mercedes 280 SL:
+    Ferrari F50:
+    Porsche 917:
+    Mazda RX-8:
+    Jaguar F-Type:
+    Cadillac 452:
+    T-72 tank:
+    iPhone 11:
+    Galaxy S23:
+    PlayStation 2:
+    Nokia 3210:
+    Nikon D750:
+    Canon EOS 5D Mark IV:
+    Leica M3:
+    Roland TR-909:
+    Shure SM57:
+    Sony WH-1000XM5:
+    Air Jordan 4:
+    Air Max 97:
+    Commodore 128:
+    Golf Mk7:
+    Chanel No 19:
+    Moskvich 408:
+    Peugeot 2008:
+    Audi A4:
+  units and sizes:
+    Pineapple 1kg: pineapple
+    Arla Milk 1.5L: arla_standard_milk
+    Oatly oat milk 1 litre: oatly_oat_milk
+    Lemons 500 g: lemon
+    avocado 2-pack: avocado
+    Bravo orange juice 2L: bravo_orange_juice
+    Valio vanilla yoghurt 1000g: valio_vanilla_yoghurt
+    Nutella 750g: nutella
+    Heinz ketchup 20 oz: heinz
+    Coca-Cola 33cl: coke
+    iPhone 15 256GB: iphone15
+    Le Creuset Dutch oven 28 cm: creuset
+    Billy bookcase 40x28x106cm: billy
+    Dr Martens 1460 size 42: martens
+    3 limes: lime
+    Sweet potatoes 2 lb bag: sweet_potato
+    Leek 1 pc: leek
+    "Arla sour cream 3dl 12%": arla_sour_cream
+    Mango x2: mango
+    Jägermeister 700 ml: jaeger
+    Pepsi 330ml:
+    Rhubarb 1kg:
+    Heinz mustard 570 g:
+    Marmite 400g:
+    Persimmon 2-pack:
+    Arla butter 500g:
+    Pixel 8 128GB:
+    Cherries 250g:
+  plurals:
+    knives: knife
+    geese: goose
+    wolf: wolf
+    cactus: cactus
+    octopi: octopus
+    ox: ox
+    maple leaves: leaf
+    sourdough loaf: loaf
+    shark tooth: tooth
+    tartan scarf: scarf
+    bracket fungus: fungus
+    ladybird larvae: larva
+    mango: mango
+    daisies: daisy
+    sextants: sextant
+    flamingoes: flamingo
+    lice:
+    elves:
+    hippopotami:
+    dwarves:
+  typos:
+    retreiver: retriever
+    Oatley oat milk: oatly_oat_milk
+    pinapple: pineapple
+    avacado: avocado
+    pomegranite: pomegranate
+    zuchini: zucchini
+    asparagas: asparagus
+    cantelope: cantaloupe
+    dandylion: dandelion
+    Lamborgini Countach: countach
+    Volkswagon Beetle: beetle kaefer
+    Porshe 911: p911
+    axolotyl: axolotl
+    dachsund: dachshund
+    chihuaha: chihuahua
+    cameleon: chameleon
+    accordian: accordion
+    Fender Stratocastor: strat
+    Nutela: nutella
+    girafe: giraffe
+    brocoli: broccoli
+    Valio vanilla yogurt: valio_vanilla_yoghurt
+    colourful sneaker: colorful_sneaker
+    gray sloth plushie: grey_sloth_plushie
+    Ferarri F40: f40
+    wheelbarow: wheelbarrow
+    moose:
+    lemur:
+    mangrove:
+    tapir:
+    pangram:
+    sexton:
+    manga:
+    garlick press:
+    Lancia:
+    viola:
+    otter:
+    Nikkor:
+    badger:
+    papyrus:
+  transliteration:
+    Kaese: kaese
+    Brötchen: broetchen
+    VW Kaefer: kaefer beetle
+    smorrebrod: smorrebrod
+    Smoerrebroed: smorrebrod
+    Weisswurst: weisswurst
+    creme brulee: brulee
+    jalapeno: jalapeno
+    Skoda Octavia: skoda
+    Poaeng: poang
+    ikea poang: poang
+    Haagen Dazs: haagen
+    Jaegermeister: jaeger
+    Lada Niva: niva
+    samovar: samovar
+    Москвич 412: moskvich
+    матрёшка: matryoshka
+    балалайка: balalaika
+    αμφορεας: amphora
+    ＢＭＷ　３１９: bmw319
+    Lada Samara:
+    Волга:
+    Knoedel:
+    Kaesekuchen:
+    гармонь:
+    Müsli:
+  Chinese and Japanese:
+    招き猫: maneki
+    だるま: daruma
+    ダルマ: daruma
+    東京タワー: tokyo_tower
+    柴犬: shiba
+    おにぎり: onigiri
+    カメラ: camera_ja
+    ピカチュウ: pikachu
+    牛奶: milk_zh
+    熊猫: panda_zh
+    熊貓: panda_zh
+    茶壶: teapot_zh
+    灯笼: lantern_zh
+    自行车: bicycle_zh
+    苹果: apple_zh
+    一只可爱的熊猫: panda_zh
+    花瓶: vase_zh
+    月饼: mooncake_zh
+    かわいい柴犬: shiba
+    maneki neko: maneki
+    奶牛:
+    猫:
+    马:
+    蜂蜜:
+    草莓:
+    汽车:
+    熊:
+    京都タワー:
+    秋田犬:
+    カメ:
+    茶杯:
+    海马:
+  descriptive words:
+    Banana Organic: banana
+    a fresh tomato: vine_tomato tomato
+    a ripe juicy mango: mango
+    a whole pineapple on a white background: pineapple
+    beautiful sunflower: sunflower
+    a single rose, studio lighting: rose
+    Cadillac 341 automobile car: cadillac341
+    vintage BMW 319 automobile: bmw319
+    a shiny red Ferrari F40: f40
+    classic Citroen DS car, side view: citroen_ds
+    1965 Jaguar E-Type sports car: e_type
+    cute Labubu toy: labubu
+    an adorable axolotl swimming: axolotl
+    old brass sextant: sextant
+    antique gramophone, highly detailed, 4k: gramophone
+    a 3d model of a wheelbarrow: wheelbarrow
+    F-16 fighter jet: f16
+    Boeing B-52 Stratofortress bomber: b52
+    Piaggio Vespa Primavera scooter: vespa
+    Komondor dog: komondor
+    shoebill bird: shoebill
+    a small hedgehog sitting on a log: hedgehog
+    retro Nokia 3310 phone: nokia3310
+    a carton of Oatly oat milk: oatly_oat_milk
+    low poly pangolin: pangolin
+    photorealistic Leica M6 camera: leica_m6
+    a bunch of fresh asparagus: asparagus
+    Nintendo Game Boy handheld console: gameboy
+    a big yellow bell pepper: yellow_bell_pepper
+    an elegant wooden violin: violin
+    a fluffy golden retriever dog: retriever
+    a fresh durian:
+    organic quince:
+    a cute little quokka:
+    purple bell pepper:
+    vintage Bugatti Type 35 car:
+    a red Ferrari Testarossa:
+    antique brass telescope:
+    a shiny new tuba on a white background:
+    snow leopard:
+    white rhinoceros:
+    golden lion tamarin:
+    green sea turtle:
+    blue whale:
+    Tasmanian tiger:
+    yellow submarine:
+    giant squid:
+    black widow:
+    red fox:
+  the very thing:
+    apple: apple granny_smith pink_lady golden_delicious red_delicious
+    lemon: lemon
+    pumpkin: pumpkin
+    tiger: tiger
+    leopard: leopard
+    hedgehog: hedgehog
+    violin: violin
+    jaguar: jaguar
+    iPhone 15: iphone15
+    PlayStation 5: ps5
+    Porsche 911: p911
+    Ferrari F40: f40
+    Nutella: nutella
+    Vespa: vespa
+    knife: knife
+    bear: bear
+    dog: dog white_dog german_shepherd retriever dachshund
+    teddy bear: teddy bear_plushie
+    hot dog: hot_dog
+    tiger shark: tiger_shark
+    pumpkin pie: pumpkin_pie
+    iPhone 15 case: iphone_case
+    PlayStation 5 controller: ps5_pad
+    red panda: red_panda
+    sea lion: sea_lion
+    rhinoceros:
+    lobster:
+    whale:
+    coconut:
+    almond:
+    lavender:
+    walnut:
+    trumpet:
+    grapefruit:
+    iPhone 13:
+    iPhone 12:
+    Taj Mahal:
+    teddy bear cactus:
+    milk snake:
+    strawberry poison frog:
+    banana slug:
+    zebra finch:
+    elephant seal:
+    Apple Lisa computer:
+    kiwi bird:
+    Labubu backpack:
+    pineapple sage:
+    garlic press:
+    ginger beer:
+    lime tree:
+    Nikon D850 battery:
+    tiger lily:
+    giraffe weevil:
