@@ -1,84 +1,91 @@
-"""How many relevant hits the gate passes, and how often a prompt for an absent concept gets none.
+"""How often a prompt gets only right photos, and how often one for an absent thing gets none.
 
-python -m benchmarks.retrieval_gate --photos DIR [--photos DIR] --distractors captions.jsonl.gz
+python -m benchmarks.retrieval_gate --photos DIR [--photos DIR] --distractors captions.jsonl.gz [--part tuning]
 """
 
 import argparse
-import gzip
-import json
-import random
+import hashlib
+import re
 import tempfile
-from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
+
+import yaml
 
 from mvrag.config import ComputeSettings, RetrievalSettings
+from mvrag.evaluation.scoring.retrieval import read_distractors
 from mvrag.retrieval.bm25 import BM25
+from mvrag.retrieval.retriever import CANDIDATES, Hit, Retriever
 from mvrag.sources.photos.folder import list_photos
-from mvrag.store import Facts, Store, Workspace
+from mvrag.store import Photo, Store, Workspace
 
-TOP = 4
-# Model-written. Many share a common word with the corpus, as real prompts do.
-ABSENT = [
-    *("Cadillac 341", "Labubu doll", "Bucovina shepherd dog", "BMW 319 automobile", "hoverfly", "axolotl"),
-    *("Tasmanian tiger", "red Ferrari F40", "blue morpho butterfly", "Fabergé egg", "Kouign-amann pastry"),
-    *("golden lion tamarin", "Stradivarius violin", "a photo of a dodo", "green sea turtle", "Apple Lisa computer"),
-    *("orange clownfish", "white rhinoceros", "milk snake", "Buddha's hand fruit", "Moka pot", "yellow submarine"),
-    *("Isetta bubble car", "glass frog", "Venus flytrap", "toy poodle figurine", "Eames lounge chair"),
-    *("strawberry poison frog", "sweet pea blossom", "teddy bear cactus"),
-]
+DATA = Path(__file__).with_name("names")
+TOP, SEED = 4, 0
 
 
-def rates(photos: list[Facts], prompts: dict[str, str], absent: list[str], gate: RetrievalSettings) -> list[float]:
-    with tempfile.TemporaryDirectory() as folder, closing(BM25(gate, Path(folder))) as index:
-        index.build(photos, index.folder)
-        hits = [(name, hit) for name, prompt in prompts.items() for hit in index.search(prompt, TOP)]
-        relevant = [hit.passes for name, hit in hits if hit.photo.get("concept") == name]
-        passed = [hit.photo.get("concept") == name for name, hit in hits if hit.passes]
-        empty = [not any(hit.passes for hit in index.search(prompt, 100)) for prompt in absent]
-    return [sum(flags) / len(flags) for flags in (relevant, passed, empty)]
+class GateTrial(NamedTuple):
+    part: str
+    kind: str
+    prompt: str
+    answerable: bool
+    right: bool
+    hits: list[Hit]
 
 
-def measure(photos: list[Facts], distractors: list[Facts], gate: RetrievalSettings) -> dict[str, list[float]]:
-    """Corpus → [relevant top-4 hits that pass, passing hits that are relevant, absent prompts that get none]."""
-    groups = defaultdict(list)
-    for photo in photos:
-        groups[photo["concept"]].append(photo)
-    prompts = {name: min((photo["caption"] for photo in group), key=len) for name, group in groups.items()}
-    rng = random.Random(0)
-    small = []
-    for _ in range(10):
-        chosen = rng.sample(sorted(groups), 5)
-        corpus = [photo for name in chosen for photo in groups[name][:4]]
-        # Here the other concepts are absent too, with near misses such as a pepper of another colour.
-        others = [prompt for name, prompt in prompts.items() if name not in chosen]
-        small.append(rates(corpus, {name: prompts[name] for name in chosen}, ABSENT + others, gate))
-    return {
-        f"{len(photos + distractors)} captions": rates(photos + distractors, prompts, ABSENT, gate),
-        "20 captions": [sum(column) / len(column) for column in zip(*small, strict=True)],
-    }
+def _read(name: str) -> dict:
+    return yaml.safe_load((DATA / f"{name}.yaml").read_text(encoding="utf-8"))
 
 
-def load(folders: list[Path], distractors: Path, scratch: Path) -> tuple[list[Facts], list[Facts]]:
+def corpus(folders: list[Path], distractors: Path, scratch: Path) -> list[Photo]:
+    """Each caption's `concept` is the thing that it shows."""
     store = Store(Workspace.create(scratch), ComputeSettings())
-    photos = [photo for folder in folders for photo in list_photos(store, folder.resolve()).values()]
-    with gzip.open(distractors) as lines:
-        records = [json.loads(line) for line in lines]
-    return photos, [{"caption": record.get("caption") or record["text"]} for record in records]
+    photos = [
+        {"caption": photo["caption"], "concept": name.partition("/")[0]}
+        for folder in folders
+        for name, photo in list_photos(store, folder.resolve()).items()
+    ]
+    written = [{"caption": text, "concept": thing} for thing, texts in _read("captions").items() for text in texts]
+    return [*photos, *written, *read_distractors(distractors)]
+
+
+def trials(retriever: Retriever) -> Iterator[GateTrial]:
+    labels = _read("prompts")
+
+    def shows(photo: Photo, thing: str) -> bool:
+        if "concept" in photo or thing not in labels["distractors"]:
+            return photo.get("concept") == thing
+        return bool(re.search(labels["distractors"][thing], photo["caption"], re.IGNORECASE))
+
+    for kind, prompts in labels["prompts"].items():
+        for prompt, things in prompts.items():
+            hits = list(islice(retriever.passing(prompt, CANDIDATES), TOP))
+            only_right = all(any(shows(hit.photo, thing) for thing in (things or "").split()) for hit in hits)
+            part = ("tuning", "aside")[hashlib.sha256(f"{SEED} {prompt}".encode()).digest()[0] % 2]
+            yield GateTrial(part, kind, prompt, bool(things), only_right and bool(hits) == bool(things), hits)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--photos", type=Path, action="append", required=True)
     parser.add_argument("--distractors", type=Path, required=True)
-    parser.add_argument("--min-coverage", type=float, nargs="+", default=[RetrievalSettings().min_coverage])
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        photos, distractors = load(arguments.photos, arguments.distractors, Path(scratch))
-    print("min_coverage | corpus | relevant hits passed | passed hits relevant | absent prompts without a hit")
-    for coverage in arguments.min_coverage:
-        for corpus, shares in measure(photos, distractors, RetrievalSettings(min_coverage=coverage)).items():
-            print(coverage, corpus, *(f"{share:.1%}" for share in shares), sep=" | ")
+    parser.add_argument("--part", action="append", help="Report only this part, and list its misses.")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, closing(BM25(RetrievalSettings(), Path(scratch))) as index:
+        photos = corpus(options.photos, options.distractors, Path(scratch) / "listing")
+        index.build(photos, index.folder)
+        results = list(trials(index))
+    print(f"{len(photos)} captions\n| Part | Answerable: only right photos | Others: no photo |\n|---|---|---|")
+    for part in options.part or dict.fromkeys(trial.part for trial in results):
+        groups = [[one.right for one in results if one[0] == part and one.answerable == flag] for flag in (True, False)]
+        print(f"| {part} |", *(f"{sum(one)} of {len(one)} ({sum(one) / len(one):.1%}) |" for one in groups))
+    for trial in results:
+        if trial.part in (options.part or ()) and not trial.right:
+            print(
+                f"{trial.kind}: {trial.prompt!r}", *((hit.photo["caption"], hit.near) for hit in trial.hits), sep="\n  "
+            )
 
 
 if __name__ == "__main__":

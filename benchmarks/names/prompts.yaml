@@ -30,6 +30,30 @@ distractors:
   flamingo: '\bflamingo'
   chihuahua: '\bchihuahua'
   dachshund: '\bdachshund'
+  granny_smith: 'granny smith'
+  kiwi: '\bkiwis?\b'
+  garlic: '\bgarlic\b(?! bread)'
+  sweet_potato: 'sweet potato'
+  aubergine: 'eggplant'
+  daisy: '\bdais(y|ies)'
+  eiffel: 'eiffel tower'
+  coke: 'coca.?cola'
+  watermelon: 'water ?melon'
+  avocado: 'avocado'
+  lime: '\blimes?\b(?! green)'
+  mango: '\bmango'
+  zucchini: 'zucchini'
+  asparagus: 'asparagus'
+  wheelbarrow: 'wheel ?barrow'
+  moose: '\bmoose\b'
+  pepsi: 'pepsi'
+  cherry: '\bcherr(y|ies)\b(?! (wood|tomato|blossom))'
+  telescope: 'telescope'
+  rhinoceros: 'rhinoceros'
+  almond: '\balmonds\b'
+  lavender: 'lavender flower'
+  walnut: '\bwalnuts\b'
+  grapefruit: 'grapefruit'
 prompts:
   plain:
     Granny Smith: granny_smith
@@ -207,14 +231,14 @@ prompts:
     "Arla sour cream 3dl 12%": arla_sour_cream
     Mango x2: mango
     Jägermeister 700 ml: jaeger
-    Pepsi 330ml:
+    Pepsi 330ml: pepsi
     Rhubarb 1kg:
     Heinz mustard 570 g:
     Marmite 400g:
     Persimmon 2-pack:
     Arla butter 500g:
     Pixel 8 128GB:
-    Cherries 250g:
+    Cherries 250g: cherry
   plurals:
     knives: knife
     geese: goose
@@ -263,7 +287,7 @@ prompts:
     gray sloth plushie: grey_sloth_plushie
     Ferarri F40: f40
     wheelbarow: wheelbarrow
-    moose:
+    moose: moose
     lemur:
     mangrove:
     tapir:
@@ -375,7 +399,7 @@ prompts:
     purple bell pepper:
     vintage Bugatti Type 35 car:
     a red Ferrari Testarossa:
-    antique brass telescope:
+    antique brass telescope: telescope
     a shiny new tuba on a white background:
     snow leopard:
     white rhinoceros:
@@ -413,15 +437,15 @@ prompts:
     PlayStation 5 controller: ps5_pad
     red panda: red_panda
     sea lion: sea_lion
-    rhinoceros:
+    rhinoceros: rhinoceros
     lobster:
     whale:
     coconut:
-    almond:
-    lavender:
-    walnut:
+    almond: almond
+    lavender: lavender
+    walnut: walnut
     trumpet:
-    grapefruit:
+    grapefruit: grapefruit
     iPhone 13:
     iPhone 12:
     Taj Mahal:

@@ -16,7 +16,7 @@ class RetrievalSettings(Settings):
     references: int = Field(4, ge=1, le=16)
     """Most photos to retrieve for a prompt (the paper's K)."""
     min_coverage: float = Field(0.7, ge=0, le=1)
-    """The gate: the share of the prompt's words, weighted by rarity, that a caption must contain."""
+    """The gate: 1 takes only the very thing, 0.7 also what is near it, and 0 is plain BM25."""
     min_score: float = Field(0, ge=0)
     """A second gate on the raw BM25 score, which grows with the corpus. The paper's is 9.36."""
     min_similarity: float | None = Field(None, ge=-1, le=1)

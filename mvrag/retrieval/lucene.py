@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -54,27 +53,3 @@ def java_cast(name: str, value: Any) -> Any:
 
 def java_error() -> type[Exception]:
     return _start_java().JavaException
-
-
-def term(word: str) -> Any:
-    return java_class("org.apache.lucene.index.Term")(FIELD, word)
-
-
-def term_query(word: str) -> Any:
-    return java_class("org.apache.lucene.search.TermQuery")(term(word))
-
-
-def at_least(count: int, queries: Iterable[Any]) -> Any:
-    return _combined([(query, "SHOULD") for query in queries], count)
-
-
-def filtered(query: Any, condition: Any) -> Any:
-    """The condition leaves the scores as they are."""
-    return _combined([(query, "MUST"), (condition, "FILTER")], 0)
-
-
-def _combined(clauses: list[tuple[Any, str]], needed: int) -> Any:
-    builder = java_class("org.apache.lucene.search.BooleanQuery$Builder")()
-    for query, role in clauses:
-        builder.add(query, getattr(java_class("org.apache.lucene.search.BooleanClause$Occur"), role))
-    return builder.setMinimumNumberShouldMatch(needed).build()

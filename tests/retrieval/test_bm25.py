@@ -1,16 +1,16 @@
 import json
 import logging
-import random
 import subprocess
 import sys
 from contextlib import closing
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
+import yaml
 from PIL import Image
 from typer.testing import CliRunner
 
-from benchmarks import retrieval_gate
 from mvrag import load_image
 from mvrag.cli import app
 from mvrag.common import MVRAGError
@@ -50,7 +50,7 @@ def found(photos):
         ("A photo of a CITROËN DS, 3d asset", [0]),
         ("red bell peppers", [1]),
         ("yellow bell pepper", []),
-        ("Cadillac 341 automobile car", [2, 4]),
+        ("Cadillac 341 automobile car", [2, 4, 3]),
         ("招き猫", [5]),
         ('contents:* OR "(', []),
         ("the", []),
@@ -98,26 +98,34 @@ def test_a_plain_folder_shows_one_object(folder):
     assert found(choose_references("Labubu doll", Library.of_folder(folder))) == [0, 1, 2, 3]
 
 
-def test_the_gate_holds_on_real_captions_in_a_large_and_a_small_corpus(shared, tmp_path):
-    data = shared / "data"
-    corpus = retrieval_gate.load([data / "photos", data / "photos_few"], next(data.glob("captions/*.gz")), tmp_path)
-    for relevant_passed, _, absent_empty in retrieval_gate.measure(*corpus, RetrievalSettings()).values():
-        assert relevant_passed >= 0.9
-        assert absent_empty >= 0.9
-
-
-@pytest.mark.parametrize("coverage", [0, 0.4, 0.7, 1])
-def test_skipping_in_lucene_loses_no_hit_that_passes(tmp_path, coverage):
-    rng = random.Random(0)
-    words = [f"w{number}" for number in range(12)]
-
-    def phrase():
-        return " ".join(rng.choices(words, [2**-number for number in range(12)], k=rng.randint(1, 4)))
-
+@pytest.mark.parametrize(
+    ("coverage", "expected"),
+    [(1, []), (0.7, ["iPhone 15"]), (0, ["iPhone 15 Pro case", "iPhone 15", "iPhone 14 Pro", "MacBook Pro"])],
+)
+def test_the_gate_runs_from_only_the_very_thing_to_plain_bm25(tmp_path, coverage, expected):
+    captions = ["MacBook Pro", "iPhone 14 Pro", "iPhone 15", "iPhone 15 Pro case", "okapi"]
     with closing(BM25(RetrievalSettings(min_coverage=coverage), tmp_path)) as index:
-        index.build([{"caption": phrase(), "row": row} for row in range(60)], index.folder)
-        for prompt in [*(phrase() for _ in range(25)), "", " ".join(map(chr, range(0x4E00, 0x4E00 + 300)))]:
-            assert list(index.passing(prompt, 60)) == [h for h in index.search(prompt, 60) if h.passes]
+        index.build([{"caption": caption} for caption in captions], index.folder)
+        assert [hit.photo["caption"] for hit in index.passing("iPhone 15 Pro", 9)] == expected
+
+
+def test_the_paper_profile_takes_plain_bm25_above_its_score(tmp_path):
+    paper = RetrievalSettings(
+        **yaml.safe_load(files("mvrag.config").joinpath("profiles/paper.yaml").read_text())["retrieval"]
+    )
+    captions = ["okapi calf zoo keychain", "okapi calf zoo", "okapi", *["a wide street corner cafe"] * 4000]
+    with closing(BM25(paper, tmp_path)) as index:
+        index.build([{"caption": caption} for caption in captions], index.folder)
+        hits = list(index.passing("okapi calf zoo", 9))
+        assert "retrieval.min_score is 9.36" in index.why_nothing("okapi")
+    assert [hit.photo["caption"] for hit in hits] == ["okapi calf zoo", "okapi calf zoo keychain"]
+
+
+def test_the_very_thing_is_found_behind_many_that_contain_its_name(tmp_path):
+    captions = [*["lemon tart"] * 40, *["hand holding lemon"] * 20, "a lemon on a table in an old kitchen"]
+    with closing(BM25(RetrievalSettings(), tmp_path)) as index:
+        index.build([{"caption": caption} for caption in captions], index.folder)
+        assert [hit.photo["caption"] for hit in index.passing("lemon", 100)] == captions[-1:]
 
 
 def test_captions_without_words_leave_the_rest_searchable(tmp_path):
@@ -132,6 +140,7 @@ def test_captions_without_words_leave_the_rest_searchable(tmp_path):
 def test_an_index_that_the_disk_cannot_hold_is_an_error(tmp_path, captions):
     code = f"""
 import resource, signal
+from importlib.resources import files
 from pathlib import Path
 from mvrag.retrieval.bm25 import BM25
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -19,6 +19,7 @@ training:
 aesthetic:
   keep_share: 0.72
 retrieval:
+  min_coverage: 0
   min_score: 9.36
   choice: top
 benchmark:

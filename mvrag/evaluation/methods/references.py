@@ -54,7 +54,7 @@ def find_candidates(store: Store, config: Config, index: Manifest[Index], benchm
             log.info("No photo passes the gate for %r", prompt)
         return {"hits": hits}
 
-    task = Task("retrievals", retrieve, [retriever.index_key, deep.model_dump()])
+    task = Task("retrievals", retrieve, [retriever.index_key, deep.model_dump()], version=2)
     cases = {case.id: case.facts for case in benchmark.items}
     prompts = (Job(name, case["caption"], case["caption"]) for name, case in cases.items() if case["pool"] is None)
     relevant = {name: case["pool"] or [] for name, case in cases.items()}

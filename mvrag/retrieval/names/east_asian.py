@@ -1,0 +1,81 @@
+"""Chinese and Japanese, which put no spaces between words."""
+
+import re
+from contextlib import closing
+from functools import cache, lru_cache
+from typing import Any, Literal
+
+import opencc
+
+from mvrag.retrieval.lucene import java_cast, java_class
+
+type Use = Literal["name", "idle", "descriptive", "joint"]
+
+_KANA_LETTERS = "\u3041-\u3096\u30a1-\u30fa\u30fc"
+LETTERS = f"{_KANA_LETTERS}\u3005\u3400-\u9fff\U00020000-\U000323af"
+_KANA = re.compile(f"[{_KANA_LETTERS}]")
+_TO_KATAKANA = {code: code + 0x60 for code in range(0x3041, 0x3097)}
+_TO_HIRAGANA = {katakana: hiragana for hiragana, katakana in _TO_KATAKANA.items()}
+# By the first letter of Jieba's tag, and by Kuromoji's part of speech.
+_CHINESE: dict[str, Use] = {"m": "idle", "q": "idle", "r": "idle", "a": "descriptive"} | dict.fromkeys("pcufd", "joint")
+_JAPANESE: dict[str, Use] = {"助詞": "joint", "形容詞": "descriptive", "連体詞": "descriptive"}
+# "Black cat" is one word to a segmenter.
+PREFIXES = tuple("大小老新旧纯鲜黑白红黄蓝绿灰金子赤青")
+
+
+def is_written(text: str) -> bool:
+    return bool(re.match(f"[{LETTERS}]", text))
+
+
+@cache
+def _converter(direction: str) -> opencc.OpenCC:
+    return opencc.OpenCC(direction)
+
+
+@lru_cache(4096)
+def segmented(run: str) -> list[tuple[str, Use, frozenset[str]]]:
+    """Each word, with its use and its spellings."""
+    words = _japanese(run) if _KANA.search(run) else _chinese(run)
+    for at, (word, _, forms) in enumerate(words):
+        following = words[at + 1][0] if at + 1 < len(words) else ""
+        if following in {"的", "な"} or (word.endswith("色") and following):
+            words[at] = word, "descriptive", forms
+        elif word in {"的", "な"}:
+            words[at] = word, "idle", forms
+    return words
+
+
+def _chinese(run: str) -> list[tuple[str, Use, frozenset[str]]]:
+    import rjieba  # Its import loads the dictionary.
+
+    words, at = [], 0
+    # Jieba knows only simplified characters. Each stands for one traditional character.
+    for simplified, tag in rjieba.tag(_converter("t2s").convert(run)):
+        typed, at = run[at : at + len(simplified)], at + len(simplified)
+        # A verb ends a phrase, but Jieba also takes many a rare noun for one.
+        use = "joint" if tag == "v" and words and at < len(run) else _CHINESE.get(tag[0], "name")
+        words.append((typed, use, frozenset({typed, simplified, _converter("s2t").convert(simplified)})))
+    return words
+
+
+def _japanese(run: str) -> list[tuple[str, Use, frozenset[str]]]:
+    japanese = "org.apache.lucene.analysis.ja"
+    mode = java_class(f"{japanese}.JapaneseTokenizer$Mode").NORMAL
+    romanized = java_class(f"{japanese}.dict.ToStringUtil").getRomanization
+    words = []
+    with closing(java_class(f"{japanese}.JapaneseTokenizer")(None, False, mode)) as tokens:
+        term = _attribute(tokens, "org.apache.lucene.analysis.tokenattributes.CharTermAttribute")
+        speech = _attribute(tokens, f"{japanese}.tokenattributes.PartOfSpeechAttribute")
+        reading = _attribute(tokens, f"{japanese}.tokenattributes.ReadingAttribute")
+        tokens.setReader(java_class("java.io.StringReader")(run))
+        tokens.reset()
+        while tokens.incrementToken():
+            typed = term.toString()
+            sound = reading.getReading() or typed.translate(_TO_KATAKANA)
+            forms = frozenset({typed, sound, sound.translate(_TO_HIRAGANA), romanized(sound)})
+            words.append((typed, _JAPANESE.get(speech.getPartOfSpeech().partition("-")[0], "name"), forms))
+    return words
+
+
+def _attribute(tokens: Any, name: str) -> Any:
+    return java_cast(name, tokens.addAttribute(java_class(name)))

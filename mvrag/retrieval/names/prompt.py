@@ -1,0 +1,174 @@
+"""Which words of a prompt name the thing, and which only describe it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from mvrag.retrieval.names import dictionary, vocabulary
+from mvrag.retrieval.names.words import Word, as_typed, meanings, words_in
+
+# They stand inside names: "Statue of Liberty", "salt and pepper shaker", "case for iPhone 15".
+_LINKS = {"of", "for", "and", "の"}
+_YEARS = range(1850, 2040)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    words: list[Word]
+    name: list[Word]
+    """A caption must hold these, but for designators and links."""
+    kinds: list[Word]
+    """The "car" of "Cadillac 341 car", which a caption may leave unsaid."""
+    looks: list[Word]
+    """Its colour, size, age and the like."""
+    scene: list[Word]
+
+    @classmethod
+    def by(cls, prompt: str) -> Self:
+        words = words_in(prompt)
+        phrases = _phrases(_with_compounds(words))
+        first = next((phrase for phrase in phrases if any(word.role in {"name", "code"} for word in phrase)), None)
+        if first is None:
+            # In "a small violet" or "silver", the last word is the thing.
+            said = [
+                word for word in words if word.role not in {"joint", "size"} and not word.among(vocabulary.ARTICLES)
+            ]
+            return cls(words, [word._replace(role="name") for word in said[-1:]], [], said[:-1], [])
+        name, looks = _split(first)
+        scene = []
+        kinds: list[Word] = []
+        while len(name) > 1 and _is_unsaid(name[:-1], name[-1]):
+            kinds.insert(0, name.pop())
+            if name[-1].text in vocabulary.DESCRIPTIVE:  # The "sports" of "sports car".
+                kinds.insert(0, name.pop())
+        for phrase in phrases:
+            for word in phrase if phrase is not first else ():
+                # "Milk, Arla" and "Ferrari, F40" go on with the name.
+                goes_on = word.role == "name" and not dictionary.is_word(word.forms) and not is_particular(name)
+                if goes_on or (word.role == "code" and _is_model(word, phrase)):
+                    name.insert(0 if goes_on else len(name), word)
+                elif word.role not in {"idle", "joint"}:
+                    scene.append(word)
+        return cls(words, name, kinds, looks, scene)
+
+    @property
+    def details(self) -> list[Word]:
+        return self.looks + self.scene
+
+    @cached_property
+    def needed(self) -> list[Word]:
+        return [word for at, word in enumerate(self.name) if word.role in {"name", "code"} or at == 0]
+
+
+def name_in(prompt: str) -> str:
+    """The name as typed, without sizes and descriptive words: "Arla Milk" for "a fresh Arla Milk 1.5L"."""
+    return as_typed(Wanted.by(prompt).name)
+
+
+def has_code(name: Sequence[Word]) -> bool:
+    return any(word.role == "code" for word in name)
+
+
+def is_particular(name: Sequence[Word]) -> bool:
+    """Whether it holds a model's code or a word that few things share."""
+    return any(word.role == "code" or (word.role == "name" and not dictionary.is_everyday(word.forms)) for word in name)
+
+
+def family_of(kind: Word) -> str | None:
+    return next((vocabulary.FAMILY_OF_KIND[form] for form in kind.forms if form in vocabulary.FAMILY_OF_KIND), None)
+
+
+def is_a(name: Sequence[Word], kind: Word) -> bool:
+    """Whether `kind` only says what sort of thing the name is: "kiwi fruit", but not "kiwi juice"."""
+    things = meanings(name[-2:]) or meanings(name[-1:])
+    family = family_of(kind)
+    if has_code(name):
+        return family == "artifact"
+    if not things:
+        return is_particular(name) and bool(family or kind.among(vocabulary.LIKENESSES))
+    families = dictionary.families(things)
+    if family == "plant" and "food" in families and kind.text != "mushroom":
+        return False
+    solid = [thing for thing in (*things, *meanings(name[-1:])) if dictionary.families([thing])]
+    if kind.role == "name" and any(kind.among(dictionary.genus(thing)) for thing in solid):
+        return True
+    return family in families and (family == "plant" or len(name) > 1 or is_particular(name))
+
+
+def _is_unsaid(name: Sequence[Word], last: Word) -> bool:
+    if name[-1].role == "joint" or (meanings([name[-1], last]) and not has_code(name)):
+        return False
+    return is_a(name, last) or (last.among(vocabulary.HOLDERS) and is_particular(name) and name[-1].role != "code")
+
+
+def _is_model(word: Word, phrase: Sequence[Word]) -> bool:
+    return phrase[0].gap == "stop" and len(phrase) == 2 and phrase[1].gap == "none" and not _is_year(word)
+
+
+def _is_year(word: Word) -> bool:
+    return word.text.isdecimal() and int(word.text) in _YEARS and word.gap != "none"
+
+
+def _with_compounds(words: list[Word]) -> list[Word]:
+    """The "red" of "red panda" or "Red Bull" is part of the name."""
+    words = list(words)
+    for length in (4, 3, 2):
+        for at in range(len(words) - length + 1):
+            run = words[at : at + length]
+            if run[0].text in vocabulary.ARTICLES or any(word.gap == "stop" for word in run[1:]):
+                continue
+            if meanings(run) or (length == 2 and _is_title(*run)):
+                words[at : at + length] = [word if word.role == "code" else word._replace(role="name") for word in run]
+    return words
+
+
+def _is_title(first: Word, second: Word) -> bool:
+    """As in "Red Bull" and "Big Ben", but not in a catalogue's "Fresh Tomato" or "Red Ferrari"."""
+    if (first.role, second.role) != ("descriptive", "name") or not (first.typed.istitle() and second.typed.istitle()):
+        return False
+    return not is_particular([second]) and (
+        first.among(vocabulary.COLOURS) or not dictionary.families(meanings([second]))
+    )
+
+
+def _phrases(words: Sequence[Word]) -> list[list[Word]]:
+    phrases: list[list[Word]] = [[]]
+    for word in words:
+        last = phrases[-1]
+        if word.text == "of" and last and (last[-1].among(vocabulary.HOLDERS) or last[-1].text == "model"):
+            # "A panoramic shot of" and "a big bunch of" only lead to the thing.
+            last.pop()
+            while last and last[-1].role == "name":
+                last.pop()
+            if any(one.role == "name" for one in last):
+                phrases.append([])
+        elif word.gap == "stop" or (word.role == "joint" and word.text not in _LINKS) or _starts_another(last, word):
+            phrases.append([word])
+        else:
+            last.append(word)
+    return phrases
+
+
+def _starts_another(phrase: Sequence[Word], word: Word) -> bool:
+    return bool(phrase) and phrase[-1].text == "and" and word.text in {"a", "an"} and word.role == "idle"
+
+
+def _split(phrase: list[Word]) -> tuple[list[Word], list[Word]]:
+    """The name and the details."""
+    name: list[Word] = []
+    details = []
+    for at, word in enumerate(phrase):
+        later = [other for other in phrase[at + 1 :] if other.role in {"name", "code"}]
+        stands_alone = at + 1 == len(phrase) or phrase[at + 1].gap != "none"
+        # "Peugeot 2008" is a model, and "Ford Mustang 1967" a year.
+        is_year = _is_year(word) and stands_alone and (len(name) > 1 or (not name and later))
+        is_count = word.text.isdecimal() and not name and later and stands_alone and later[-1].text.endswith("s")
+        is_packing = name and at and phrase[at - 1].role == "size" and word.among(vocabulary.HOLDERS)
+        if word.role in {"descriptive", "size"} or is_year or is_packing:
+            details.append(word)
+        elif not is_count and word.role != "idle" and (word.role != "joint" or (name and later)):
+            # A hyphen joins it only to the word that stood before it.
+            is_parted = word.gap == "none" and (not name or name[-1] is not phrase[at - 1])
+            name.append(word._replace(gap="space", typed=word.typed.lstrip("-")) if is_parted else word)
+    return name, details

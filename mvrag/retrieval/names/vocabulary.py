@@ -1,0 +1,30 @@
+"""The lists of vocabulary.toml."""
+
+import tomllib
+from pathlib import Path
+
+_TABLES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+
+
+def _listed(name: str) -> frozenset[str]:
+    return frozenset(_TABLES["lists"][name].split())
+
+
+ARTICLES = _listed("articles")
+JOINTS = _listed("joints")
+IDLE = _listed("idle")
+COLOURS = _listed("colours")
+DESCRIPTIVE = _listed("descriptive") | COLOURS
+HOLDERS = _listed("holders")
+DESIGNATORS = _listed("designators")
+VARIANTS = _listed("variants")
+EXTRAS = _listed("extras")
+LIKENESSES = _listed("likenesses")
+FAMILY_OF_KIND: dict[str, str] = {kind: family for family, kinds in _TABLES["kinds"].items() for kind in kinds.split()}
+SPELLINGS: dict[str, list[str]] = {
+    word: line.split() for line in _TABLES["spellings"]["words"] for word in line.split()
+}
+ENDINGS: list[list[str]] = [line.split() for line in _TABLES["spellings"]["endings"]]
+UNITS: dict[str, tuple[float, str]] = {
+    unit: (size, base) for base, units in _TABLES["units"].items() for unit, size in units.items()
+}
