@@ -14,11 +14,13 @@ import bpy
 import DracoPy
 import numpy as np
 from PIL import Image
+from side_files import SideFiles
 from unusable import Unusable, check_pixels
 
 DRACO, BASIS = "KHR_draco_mesh_compression", "KHR_texture_basisu"
+AVIF = "EXT_texture_avif"
 MESHOPT = "EXT_meshopt_compression", "KHR_meshopt_compression"
-COMPRESSIONS = {DRACO, BASIS, *MESHOPT}
+COMPRESSIONS = {DRACO, BASIS, AVIF, *MESHOPT}
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 UNSIGNED_INT = 5125
 MESHOPT_MODES = {"ATTRIBUTES": "VertexBuffer", "TRIANGLES": "IndexBuffer", "INDICES": "IndexSequence"}
@@ -32,21 +34,23 @@ def bundled_library(name: str) -> ctypes.CDLL:
 
 
 class GltfDocument:
-    """`files` says where each URI leads."""
-
-    def __init__(self, path: Path, files: dict[str, str]) -> None:
+    def __init__(self, path: Path, sides: SideFiles) -> None:
         content = memoryview(path.read_bytes())
-        self.files = files
+        self.sides = sides
         self.buffers: dict[int, Any] = {}
         if content[:4] == b"glTF":
             end = 20 + struct.unpack_from("<I", content, 12)[0]
             content, binary = content[20:end], content[end + 8 :]
             if binary:
                 self.buffers[0] = binary
-        self.tree = json.loads(bytes(content))
+        self.tree = json.loads(str(content, "utf-8-sig", "replace"))
 
     def content(self, uri: str) -> bytes:
-        return Path(self.files[uri]).read_bytes() if uri in self.files else base64.b64decode(uri.partition(",")[2])
+        if uri not in self.sides.named:
+            return base64.b64decode(uri.partition(",")[2])
+        if problem := self.sides.named[uri]["problem"]:
+            raise Unusable(problem)
+        return Path(self.sides.named[uri]["file"]).read_bytes()
 
     def span(self, view: dict[str, Any]) -> bytes:
         index, start = view["buffer"], view.get("byteOffset", 0)
@@ -66,8 +70,8 @@ class GltfDocument:
 
     def write(self, folder: Path) -> Path:
         for entry in [*self.tree.get("buffers", []), *self.tree.get("images", [])]:
-            if entry.get("uri") in self.files:
-                entry["uri"] = quote(self.files[entry["uri"]])
+            if entry.get("uri") in self.sides.named:
+                entry["uri"] = quote(self.sides.place(self.sides.named[entry["uri"]]))
         for index, content in self.buffers.items():
             (folder / f"{index}.bin").write_bytes(content)
             self.tree["buffers"][index]["uri"] = f"{index}.bin"
@@ -86,6 +90,8 @@ def decompress(gltf: GltfDocument, max_pixels: int) -> None:
             if packed := primitive.get("extensions", {}).pop(DRACO, None):
                 decode_draco(gltf, primitive, packed)
     for texture in tree.get("textures", []):
+        if packed := texture.get("extensions", {}).pop(AVIF, None):
+            texture.setdefault("source", packed["source"])
         if (packed := texture.get("extensions", {}).pop(BASIS, None)) and "source" not in texture:
             texture["source"] = packed["source"]
             image = tree["images"][packed["source"]]

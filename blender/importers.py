@@ -1,124 +1,115 @@
-"""Reading a model file into the scene, and checking the files that it pulls in."""
+"""Reading a model file into the scene, Z up and in its own colours."""
 
-import io
 import os
 import re
 import shutil
-import subprocess
-import sys
-import tempfile
+import struct
 from pathlib import Path
 from typing import Any
 
+import assimp
 import bpy
-from colours import show_vertex_colours
+from colours import show_vertex_colours, unmapped_textures, values_of
 from gltf_files import GltfDocument, decompress
-from PIL import Image, UnidentifiedImageError
-from unusable import Unusable, check_pixels
+from pxr import Ar, Tf, Usd, UsdGeom, UsdUtils
+from scans import import_ply, import_stl
+from side_files import SideFiles
+from textures import check_textures
+from unusable import Unusable
 
 # The value is a byte in a binary file, and a digit in a text.
 FBX_UP_AXIS = re.compile(rb'(?:\0UpAxisS.{16,40}?S\0{4}I|"UpAxis",[^\n]*, *)([\x00-\x020-2])', re.DOTALL)
 COLLADA_UP_AXIS = re.compile(rb"<up_axis>\s*([XYZ])_UP")
+GLTF_SUFFIXES = ".glb", ".gltf"
+OBJ_DEFAULT = "faces with no usemtl"
+COLOURED_VERTEX = re.compile(rb"\nv(?:[ \t]++[^\s#]++){6}")
+PLAIN_VERTEX = re.compile(rb"(\nv(?:[ \t]++\S++){3})(?:[ \t]++-?nan)*+[ \t]*+(?=[\r\n])")
 
 
 def import_model(request: dict[str, Any], scratch: Path) -> list[str]:
     """Returns what the user should know about how it was read. Each note continues the file's name."""
     shutil.rmtree(folder := scratch / "model", ignore_errors=True)
     folder.mkdir()
-    read(request, folder)
-    check_textures(Path(request["root"]), request["max_texture_pixels"])
-    for mesh in bpy.data.meshes:
-        show_vertex_colours(mesh)
-    return []
-
-
-def read(request: dict[str, Any], folder: Path) -> None:
-    name, path, root = request["path"], Path(request["path"]), Path(request["root"])
+    path, sides = Path(request["path"]), SideFiles(request["side_files"], folder)
     try:
-        match path.suffix.lower():
-            case ".glb" | ".gltf":
-                gltf = GltfDocument(path, request["files"])
-                decompress(gltf, request["max_texture_pixels"])
-                name = str(gltf.write(folder))
-                bpy.ops.import_scene.gltf(filepath=name, disable_bone_shape=True, import_pack_images=False)
-            case ".obj":
-                bpy.ops.wm.obj_import(filepath=name)
-            case ".fbx":
-                bpy.ops.import_scene.fbx(filepath=name, use_anim=False, use_image_search=False)
-            case ".stl":
-                bpy.ops.wm.stl_import(filepath=name)
-            case ".ply":
-                bpy.ops.wm.ply_import(filepath=name, forward_axis="NEGATIVE_Z", up_axis="Y")
-            case ".dae":
-                import_with_assimp(path)
-            case _:
-                check_usd_references(path, root)
-                bpy.ops.wm.usd_import(
-                    filepath=name, import_lights=False, import_volumes=False, create_world_material=False
-                )
-    except (RuntimeError, ValueError) as error:
+        read(path, request, sides, folder)
+    except (RuntimeError, ValueError, LookupError, TypeError, struct.error, Tf.ErrorException) as error:
         causes = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
-        cause = causes[-1].removeprefix("Error: ").strip(" .")[:200]
+        cause = "".join(causes[-1:]).removeprefix("Error: ").replace(f"{folder}/", "").strip(" .\t")[:200]
+        if extension := re.match(r"Extension (\S+) is not available", cause):
+            raise Unusable(f"needs the extension {extension[1]}, which Blender lacks. Export it without.") from error
         raise Unusable(f"cannot be read ({cause}). Export or download it again.") from error
+    notes = request["notes"] + check_textures(sides, request["max_texture_pixels"])
+    for mesh in bpy.data.meshes:
+        show_vertex_colours(mesh, tint_materials=path.suffix.lower() not in GLTF_SUFFIXES)
+    if any(map(unmapped_textures, bpy.data.meshes)):
+        notes.append("has a texture on a part with no texture coordinates, which takes one colour from it")
+    return list(dict.fromkeys(notes))
 
 
-def import_with_assimp(path: Path) -> None:
-    program = Path(sys.executable).with_name("assimp")
-    with tempfile.TemporaryDirectory() as folder:
-        converted = Path(folder, "model.glb")
-        result = subprocess.run([program, "export", path, converted, "-tri", "-embtex"], capture_output=True)
-        if result.returncode:
-            raise Unusable("cannot be read. Export or download it again.")
-        bpy.ops.import_scene.gltf(filepath=str(converted), disable_bone_shape=True)
+def read(path: Path, request: dict[str, Any], sides: SideFiles, folder: Path) -> None:
+    match path.suffix.lower():
+        case ".glb" | ".gltf":
+            gltf = GltfDocument(path, sides)
+            decompress(gltf, request["max_texture_pixels"])
+            import_gltf(gltf, folder)
+        case ".dae" | ".3ds":
+            import_gltf(assimp.convert(path, sides, folder), folder)
+            for mesh in bpy.data.meshes:
+                # The files hold sRGB, and glTF is linear.
+                if layer := mesh.color_attributes.get(assimp.COLOURS):
+                    layer.data.foreach_set("color_srgb", values_of(layer.data, "color", "f4", 4).ravel())
+        case ".obj":
+            import_obj(path, request["materials"], sides, folder)
+        case ".fbx":
+            import_fbx(path, sides, folder)
+        case ".stl":
+            import_stl(path)
+        case ".ply":
+            import_ply(path, sides)
+        case ".usdz":
+            import_usdz(path)
 
 
-def check_usd_references(path: Path, root: Path) -> None:
-    bpy.utils.expose_bundled_modules()
-    from pxr import Ar, UsdUtils
+def import_gltf(gltf: GltfDocument, folder: Path) -> None:
+    bpy.ops.import_scene.gltf(filepath=str(gltf.write(folder)), disable_bone_shape=True, import_pack_images=False)
 
+
+def import_obj(path: Path, materials: dict[str, list], sides: SideFiles, folder: Path) -> None:
+    """From a copy, which has one library of our own making and names no other."""
+    lines = []
+    for name, statements in materials.items():
+        lines.append(f"newmtl {name or OBJ_DEFAULT}")
+        lines += [f"{statement} {sides.place(side)}" if side else statement for statement, side in statements]
+    (folder / "model.mtl").write_bytes(os.fsencode("\n".join([*lines, ""])))
+    first_line = f"usemtl {OBJ_DEFAULT}\n".encode() if "" in materials else b"\n"
+    content = b"".join([first_line, path.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"mtllib", b"#"), b"\n"])
+    if COLOURED_VERTEX.search(content):
+        # Blender drops all the colours of a part in which one vertex has none.
+        content = PLAIN_VERTEX.sub(rb"\1 .9 .9 .9", content)
+    (folder / "model.obj").write_bytes(content)
+    bpy.ops.wm.obj_import(filepath=str(folder / "model.obj"))
+
+
+def import_fbx(path: Path, sides: SideFiles, folder: Path) -> None:
+    # In an empty folder the importer finds no texture, and leaves each name as it was written.
+    (link := folder / "model.fbx").symlink_to(path)
+    bpy.ops.wm.fbx_import(filepath=str(link), use_anim=False)
+    for image in bpy.data.images:
+        if image.type == "IMAGE" and not image.packed_file:
+            image.filepath = sides.place(sides.closest(image.filepath))
+
+
+def import_usdz(path: Path) -> None:
     layers, assets, missing = UsdUtils.ComputeAllDependencies(str(path))
     # Shaders of other renderers are often named and not shipped, and Blender has no use for them.
     if missing := [name for name in missing if not name.rstrip("]").endswith(".mdl")]:
         raise Unusable(f"needs {Path(missing[0]).name!r}, which is missing. Export it again with its textures.")
     for name in [*(layer.realPath for layer in layers), *assets]:
-        package, _ = Ar.SplitPackageRelativePathOuter(name)
-        if Path(package).resolve() != path.resolve():
-            check_reference(Path(package), root)
-
-
-def check_reference(file: Path, root: Path) -> None:
-    if not os.path.isfile(file):  # noqa: PTH113  Path.is_file raises on a name that is too long.
-        raise Unusable(f"needs {file.name!r}, which is missing. Put it where the model expects it.")
-    if not file.resolve().is_relative_to(root):
-        raise Unusable(f"refers to {file.name!r}, outside its source folder. Move it inside, or embed it.")
-
-
-def check_textures(root: Path, max_pixels: int) -> None:
-    """Cycles would paint a missing or broken texture magenta."""
-    for image in bpy.data.images:
-        if image.type != "IMAGE" or not image.users:
-            continue
-        file = Path(bpy.path.abspath(image.filepath))
-        if not image.packed_file:
-            check_reference(file, root)
-        Image.MAX_IMAGE_PIXELS = None
-        try:
-            with Image.open(io.BytesIO(image.packed_file.data) if image.packed_file else file) as picture:
-                width, height = picture.size
-                # Both find a truncated file without the cost of decoding it in full.
-                if picture.format == "PNG":
-                    picture.verify()
-                elif width * height <= max_pixels:
-                    picture.draft(None, (1, 1))
-                    picture.load()
-        except (UnidentifiedImageError, NotImplementedError):
-            # Blender reads more formats than Pillow, such as OpenEXR.
-            width, height = image.size
-        except (OSError, SyntaxError, ValueError):
-            width = height = 0
-        if not width:
-            raise Unusable(f"has a damaged texture, {image.name!r}. Export or download it again.")
-        check_pixels(width, height, max_pixels)
+        package = Path(Ar.SplitPackageRelativePathOuter(name)[0])
+        if package.resolve() != path.resolve():
+            raise Unusable(f"refers to {package.name!r}, outside its package. Pack it again with usdzip.")
+    bpy.ops.wm.usd_import(filepath=str(path), import_lights=False, import_volumes=False, create_world_material=False)
 
 
 def file_up_axis(path: Path) -> str:
@@ -131,8 +122,6 @@ def file_up_axis(path: Path) -> str:
         case ".dae" if stated := COLLADA_UP_AXIS.search(path.read_bytes()):
             return stated[1].decode().lower()
         case ".usdz":
-            from pxr import Usd, UsdGeom
-
             stage = Usd.Stage.Open(str(path), Usd.Stage.LoadNone)
             return UsdGeom.GetStageUpAxis(stage).lower()
     return "y"

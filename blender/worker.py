@@ -7,11 +7,11 @@
 #     "fonttools==4.69.1", "gitdb==4.0.12", "gitpython==3.3.4", "h5py==3.16.0", "idna==3.22", "imageio==2.39.0",
 #     "joblib==1.6.0", "kiwisolver==1.5.1", "lazy-loader==0.6", "markdown-it-py==4.4.0", "matplotlib==3.11.2",
 #     "mdurl==0.1.2", "narwhals==2.31.0", "networkx==3.7", "numpy==2.6.0", "opencv-python-headless==5.1.0.95",
-#     "packaging==26.4", "pillow==13.1.0", "progressbar==2.5", "pygments==2.21.1", "pyparsing==3.3.4",
-#     "pypng==0.20220715.0", "python-dateutil==4.0.0", "pyyaml==6.0.5", "requests==2.34.2", "rich==15.0.0",
-#     "scikit-image==0.26.0", "scikit-learn==1.10.0", "scipy==1.18.1", "setuptools==84.2.1", "smmap==5.0.3",
-#     "threadpoolctl==3.8.0", "tifffile==2027.1.6", "trimesh==5.3.0", "typing-extensions==4.16.0", "tzdata==2026.6",
-#     "urllib3==2.8.1", "zstandard==0.26.0",
+#     "packaging==26.4", "pillow==13.1.0", "plyfile==1.1.5", "progressbar==2.5", "pygments==2.21.1",
+#     "pyparsing==3.3.4", "pypng==0.20220715.0", "python-dateutil==4.0.0", "pyyaml==6.0.5", "requests==2.34.2",
+#     "rich==15.0.0", "scikit-image==0.26.0", "scikit-learn==1.10.0", "scipy==1.18.1", "setuptools==84.2.1",
+#     "smmap==5.0.3", "threadpoolctl==3.8.0", "tifffile==2027.1.6", "trimesh==5.3.0", "typing-extensions==4.16.0",
+#     "tzdata==2026.6", "urllib3==2.8.1", "zstandard==0.26.0",
 # ]
 # ///
 """The render worker: one JSON request per line of standard input, one JSON reply per line of standard output.
@@ -57,8 +57,9 @@ def take_standard_output() -> TextIO:
 
 def import_blenderproc() -> None:
     """BlenderProc expects to run in a Blender that it downloaded, and to install packages there."""
-    import bpy  # noqa: F401  It provides modules that BlenderProc imports.
+    import bpy
 
+    bpy.utils.expose_bundled_modules()
     os.environ["INSIDE_OF_THE_INTERNAL_BLENDER_PYTHON_ENVIRONMENT"] = "1"
     installer: Any = types.ModuleType("blenderproc.python.utility.SetupUtility")
     installer.SetupUtility = types.SimpleNamespace(setup=lambda packages: None)

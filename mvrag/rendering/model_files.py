@@ -1,26 +1,19 @@
-"""What can be learnt about a model file without Blender: the files it refers to, and whether to open it at all."""
+"""What can be learnt about a model file without Blender: its side files, its key, and whether to open it at all."""
 
-import json
+import codecs
 import os
-import re
-import struct
-from collections import Counter
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from mvrag.common import Rejected, digest, file_digest
 from mvrag.config import RenderSettings
+from mvrag.rendering import model_headers as headers
+from mvrag.rendering.model_headers import MALFORMED
+from mvrag.rendering.obj_materials import NO_MATERIAL, assign, library_names, read_library, used_names
+from mvrag.rendering.resolver import Resolver, SideFile, is_file
 
-GLTF_SUFFIXES = {".glb", ".gltf"}
-MODEL_SUFFIXES = frozenset({*GLTF_SUFFIXES, ".obj", ".fbx", ".stl", ".ply", ".dae", ".usdz"})
-GLB_HEADER = struct.Struct("<4sIIII")
-CONTINUED_LINE = re.compile(rb"\\[^\S\n]*\n")
-MATERIAL_LIBRARY = re.compile(rb"^[\0-\t\v- ]*mtllib[\0-\t\v- ]+([^\r\n]*\S)", re.MULTILINE)
-IMAGE_SUFFIX = re.compile(rb"\.(?:png|jpe?g|tga|bmp|tiff?|webp|dds|exr|hdr|psd)\b", re.IGNORECASE)
-NAME_BOUNDARY = re.compile(rb'[\x00-\x1f"<>]')
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error)
+MODEL_SUFFIXES = frozenset({".glb", ".gltf", ".obj", ".fbx", ".stl", ".ply", ".dae", ".3ds", ".usdz"})
+LFS_POINTER = b"version https://git-lfs."
 
 
 class OverLimit(Rejected):
@@ -29,133 +22,138 @@ class OverLimit(Rejected):
     cached = False
 
 
-def side_files(path: Path) -> list[Path]:
-    """Where the buffers, material libraries and textures that a model refers to are, or would be if they existed."""
-    try:
-        files = required_files(path)
-        match path.suffix.lower():
+class ModelFiles:
+    """A model with the side files that it names. The size of each counts against the limit before it is read."""
+
+    def __init__(self, path: Path, root: Path, settings: RenderSettings) -> None:
+        self.path, self.suffix, self.settings = path, path.suffix.lower(), settings
+        self.resolver = Resolver(path, root)
+        self.side_files: list[SideFile] = []
+        self.required: list[SideFile] = []
+        """Those that it cannot be shown without. Of the others, only the importer knows."""
+        self.materials: dict[str, list[tuple[str, SideFile | None]]] = {}
+        """An OBJ's statements, each with its texture."""
+        self.notes: list[str] = []
+        self.gltf: dict[str, Any] = {}
+        self.sizes: dict[str, int] = {}
+        if not is_file(path):
+            raise Rejected(f"{path} is not a file. Check the path.")
+        self.count_size(str(path))
+
+    def count_size(self, file: str) -> None:
+        self.sizes[file] = Path(file).stat().st_size
+        self.check_size(sum(self.sizes.values()), "takes")
+
+    def check_size(self, size: int, verb: str) -> None:
+        if size / 1e6 > self.settings.max_file_megabytes:
+            raise OverLimit(f"{self.path.name} {verb} {size / 1e6:,.1f} MB. Simplify it, or raise max_file_megabytes.")
+
+    def add(self, name: str, beside: Path | None = None) -> SideFile:
+        self.side_files.append(side := self.resolver.find(name, beside))
+        if side["file"]:
+            self.count_size(side["file"])
+        return side
+
+    def find_side_files(self) -> None:
+        names = []
+        match self.suffix:
+            case ".glb" | ".gltf":
+                self.gltf = headers.read_gltf(self.path)
+                if isinstance(self.gltf.get("buffers"), dict):
+                    raise Rejected(f"{self.path.name} is glTF 1. Convert it with gltf-pipeline.")
+                self.required = [self.add(uri) for uri in headers.gltf_uris(self.gltf, "buffers")]
+                names = headers.gltf_uris(self.gltf, "images")
             case ".obj":
-                files += [image for library in filter(is_file, files) for image in named_images(library)]
-            case ".fbx" | ".dae":
-                files += named_images(path)
-    except (OSError, *MALFORMED):
-        return []
-    return sorted(set(filter(is_possible, files)))
+                self.find_materials()
+            case ".ply":
+                names = headers.ply_textures(headers.ply_header(self.path))
+            case ".fbx" | ".dae" | ".3ds":
+                names = headers.named_images(self.path)
+        for name in names:
+            self.add(name)
+
+    def find_materials(self) -> None:
+        with headers.mapped(self.path) as content:
+            libraries, used = [self.add(name) for name in library_names(content)], used_names(content)
+        missing = [library for library in libraries if not library["file"]]
+        if missing or not libraries:
+            # Many pairs were renamed after the export.
+            libraries.append(self.add(f"{self.path.stem}.mtl"))
+        files = [Path(file) for library in reversed(libraries) if (file := library["file"])]
+        for file in files:
+            check_beginning(file)
+        assigned = assign(used, {name: material for file in files for name, material in read_library(file).items()})
+        undefined = [name for name in used if name not in assigned and name.casefold() not in NO_MATERIAL]
+        if missing and (undefined or not files):
+            self.required = missing
+        elif undefined:
+            shown = os.fsencode(undefined[0]).decode(errors="replace")
+            self.notes.append(f"uses the material {shown!r}, which no library defines")
+        elif files and not assigned and not used:
+            self.notes.append("does not say which of its library's materials to use")
+        for name, (library, values, textures) in assigned.items():
+            sides = {keyword: self.add(texture, library.parent) for keyword, texture in textures.items()}
+            self.materials[name] = [(f"{keyword} {value}", sides.get(keyword)) for keyword, value in values.items()]
+
+    def check_stated_size(self) -> None:
+        faces = 0
+        match self.suffix:
+            case ".glb" | ".gltf":
+                self.check_size(headers.gltf_unpacked_bytes(self.gltf), "unpacks to over")
+                faces = headers.gltf_faces(self.gltf)
+            case ".usdz":
+                self.check_size(headers.zip_unpacked_bytes(self.path), "unpacks to")
+            case ".obj":
+                faces = headers.occurrences(self.path, b"\nf ")
+            case ".stl":
+                faces = headers.stl_faces(self.path)
+            case ".ply":
+                header = headers.ply_header(self.path)
+                faces = headers.ply_count(header, "face")
+                if headers.ply_count(header, "vertex") and not faces + headers.ply_count(header, "tristrips"):
+                    raise Rejected(f"{self.path.name} has no faces: it is a point cloud. Make a mesh of it in MeshLab.")
+        if faces > self.settings.max_faces:
+            limit = self.settings.max_faces
+            raise OverLimit(f"{self.path.name} has over {limit:,} faces. Simplify it, or raise max_faces.")
 
 
-def model_key(path: Path, sides: Sequence[Path]) -> str:
-    """The content of a model and of its side files. Those of one kind could trade names, so their names count."""
-
-    def kind(file: Path) -> str:
-        return file.suffix.lower() if file.suffix.lower() in (".mtl", ".bin") else "image"
-
-    contents = {file: file_digest(file) for file in sides}
-    kinds = Counter(map(kind, sides))
-    named = sorted((os.path.relpath(file, path.parent), contents[file]) for file in sides if kinds[kind(file)] > 1)
-    return digest(path.suffix.lower(), file_digest(path), sorted(contents.values()), *named)
-
-
-def is_possible(path: Path) -> bool:
-    """Whether the system can look the name up at all."""
+def model_key(path: Path, root: Path, settings: RenderSettings) -> tuple[str, list[Path]]:
+    """A digest of the model and of what each name in it leads to, and the paths whose change could change that."""
+    model = ModelFiles(path, root, settings)
     try:
-        path.stat()
-    except (OSError, ValueError) as error:
-        return isinstance(error, FileNotFoundError)
-    return True
+        model.find_side_files()
+    except OverLimit:
+        raise
+    except (Rejected, *MALFORMED):
+        pass  # Rendering says what is wrong, under a key that changes once it is mended.
+    own, *_ = (contents := {file: file_digest(Path(file)) for file in model.sizes}).values()
+    sides = [contents[side["file"]] if side["file"] else side["problem"] for side in model.side_files]
+    return digest(model.suffix, own, sides), sorted(model.resolver.watched)
 
 
 def check_model(path: Path, root: Path, settings: RenderSettings) -> dict[str, Any]:
     """What the worker needs to import it. Raises Rejected for what is cheaper or safer to refuse before that."""
     if path.suffix.lower() not in MODEL_SUFFIXES:
         raise Rejected(f"{path.name} is not a model file. Use one of {', '.join(sorted(MODEL_SUFFIXES))}.")
-    if not is_file(path):
-        raise Rejected(f"{path} is not a file. Check the path.")
-    check_size(path, [], settings)
+    model = ModelFiles(path, root, settings)
     try:
-        required = required_files(path)
-        faces = gltf_faces(read_gltf(path)) if path.suffix.lower() in GLTF_SUFFIXES else 0
+        check_beginning(path)
+        if not path.stat().st_size:
+            raise ValueError("it is empty")
+        model.find_side_files()
+        model.check_stated_size()
     except (OSError, *MALFORMED) as error:
         raise Rejected(f"{path.name} cannot be read ({error}). Export or download it again.") from error
-    if faces > settings.max_faces:
-        raise OverLimit(f"{path.name} has {faces:,} faces. Simplify it, or raise max_faces.")
-    for file in required:
-        if not is_file(file):
-            raise Rejected(f"{path.name} needs {file.name!r}, which is missing. Put it where the model expects it.")
-        if not is_inside(file, root):
-            remedy = "Move it inside, or embed it."
-            raise Rejected(f"{path.name} refers to {file.name!r}, outside its source folder. {remedy}")
-    check_size(path, list(filter(is_file, side_files(path))), settings)
-    uris = gltf_uris(path) if path.suffix.lower() in GLTF_SUFFIXES else []
-    files = {uri: str(file.absolute()) for uri, file in zip(uris, required, strict=False)}
-    return {"path": str(path.absolute()), "root": str(root.resolve()), "files": files}
+    for side in model.required:
+        if side["problem"]:
+            raise Rejected(f"{path.name} {side['problem']}")
+    request = {"path": str(path.absolute()), "side_files": model.side_files}
+    return request | {"materials": model.materials, "notes": model.notes}
 
 
-def gltf_uris(path: Path) -> list[str]:
-    gltf = read_gltf(path)
-    uris = [entry.get("uri") for entry in [*gltf.get("buffers", []), *gltf.get("images", [])]]
-    return [uri for uri in uris if uri and not (uri.startswith("data:") and ";base64," in uri)]
-
-
-def check_size(path: Path, others: list[Path], settings: RenderSettings) -> None:
-    megabytes = sum(file.stat().st_size for file in [path, *others]) / 1e6
-    if megabytes > settings.max_file_megabytes:
-        raise OverLimit(f"{path.name} takes {megabytes:,.1f} MB. Simplify it, or raise max_file_megabytes.")
-
-
-def is_file(path: Path) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113  Path.is_file raises on a name that is too long.
-
-
-def is_inside(file: Path, root: Path) -> bool:
-    return file.resolve().is_relative_to(root.resolve())
-
-
-def beside(path: Path, name: str) -> Path:
-    return path.parent / name.replace("\\", "/")
-
-
-def required_files(path: Path) -> list[Path]:
-    """The files that Blender opens while it imports. It opens other textures later, and the worker checks those."""
-    if path.suffix.lower() in GLTF_SUFFIXES:
-        return [path.parent / os.path.normpath(unquote(uri.replace("\\", "/"))) for uri in gltf_uris(path)]
-    if path.suffix.lower() == ".obj":
-        content = CONTINUED_LINE.sub(b" ", path.read_bytes())
-        names = [os.fsdecode(name).strip('"') for name in MATERIAL_LIBRARY.findall(content)]
-        # Blender also reads the library named like the model, which saves the many pairs that were renamed.
-        namesake = [file for file in [path.with_suffix(".mtl")] if is_file(file)]
-        libraries = [beside(path, name) for name in names]
-        return [file for file in libraries if is_file(file) or not namesake] + namesake
-    return []
-
-
-def named_images(path: Path) -> Iterator[Path]:
-    """Every place where an importer could look for the images that a file names."""
-    content = path.read_bytes()
-    for suffix in IMAGE_SUFFIX.finditer(content):
-        text = os.fsdecode(NAME_BOUNDARY.split(content[max(0, suffix.start() - 255) : suffix.end()])[-1])
-        # Options and the author's own folders come before the name, which can itself hold spaces.
-        for separator in re.finditer(r"^|[ /\\]", text):
-            name = text[separator.end() :]
-            yield from (beside(path, name), beside(path, unquote(name)))
-
-
-def read_gltf(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        header = file.read(GLB_HEADER.size)
-        if not header.startswith(b"glTF"):
-            return json.loads(header + file.read())
-        _, _, length, json_length, _ = GLB_HEADER.unpack(header)
-        if (size := path.stat().st_size) < length:
-            raise ValueError(f"truncated: {size:,} of {length:,} bytes")
-        return json.loads(file.read(min(json_length, size)))
-
-
-def gltf_faces(gltf: dict[str, Any]) -> int:
-    """At least this many triangles: the worker also counts strips and instances."""
-    triangle_list = 4
-    return sum(
-        gltf["accessors"][primitive.get("indices", primitive["attributes"]["POSITION"])]["count"] // 3
-        for mesh in gltf.get("meshes", [])
-        for primitive in mesh["primitives"]
-        if primitive.get("mode", triangle_list) == triangle_list and "POSITION" in primitive["attributes"]
-    )
+def check_beginning(path: Path) -> None:
+    beginning = headers.first_bytes(path, len(LFS_POINTER))
+    if beginning[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) and path.suffix.lower() in (".obj", ".mtl"):
+        raise Rejected(f"{path.name} is UTF-16 text. Save it as UTF-8.")
+    if beginning == LFS_POINTER:
+        raise Rejected(f"{path.name} is only a Git LFS pointer. Run `git lfs pull`.")

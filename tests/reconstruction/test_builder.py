@@ -11,7 +11,7 @@ from PIL import Image, ImageFilter
 from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import GREY, read_rgba
 from mvrag.reconstruction.builder import AssetBuilder
-from mvrag.rendering.model_files import read_gltf
+from mvrag.rendering.model_headers import read_gltf
 from mvrag.views import Camera, read_cameras, view_path, write_cameras
 from mvrag_model.backgrounds import on_background
 from tests.support.scenes import QUICK, RENDERING, iou, mark_pixels

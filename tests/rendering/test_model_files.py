@@ -6,10 +6,10 @@ import pytest
 import trimesh
 from PIL import Image
 
-from mvrag.common import Rejected, digest, file_digest
-from mvrag.rendering.model_files import MODEL_SUFFIXES, OverLimit, side_files
-from mvrag.sources.objects.folder import folder_objects
+from mvrag.common import Rejected
+from mvrag.rendering.model_files import MODEL_SUFFIXES, OverLimit
 from mvrag.views import Camera
+from tests.support.model_writers import write_collada, write_fbx
 
 FRONT = [Camera(0, 0, 2, 30)]
 USD_SQUARE = """#usda 1.0
@@ -106,39 +106,8 @@ def test_awkward_objects_are_centred_and_in_their_own_colours(shared, rendered):
             assert np.ptp(colours, axis=1).mean() > 20, f"{model} is grey"
 
 
-def test_the_key_says_which_texture_has_which_content_and_is_as_before_where_that_is_plain(store, tmp_path):
-    def key():
-        return folder_objects(store.workspace, folder)[0].key
-
-    folder = tmp_path / "objects"
-    folder.mkdir()
-    files = {"a.obj": "mtllib a.mtl", "a.mtl": "map_Kd top.png\nmap_Kd side.png", "top.png": "red"}
-    for count, (name, text) in enumerate(files.items()):
-        (folder / name).write_text(text)
-        model, *sides = (file_digest(folder / one) for one in list(files)[: count + 1])
-        assert key() == digest(".obj", model, sorted(sides))
-    (folder / "side.png").write_text("blue")
-    before = key()
-    for old, new in ("top.png", "spare"), ("side.png", "top.png"), ("spare", "side.png"):
-        (folder / old).rename(folder / new)
-    assert key() != before
-
-
-def test_side_files_of_real_models(shared):
-    expected = {
-        "fbx/armchair.fbx": {"furniturebits_texture.png"},
-        "glb_external_texture/coin.glb": {"colormap.png"},
-        "gltf_side_files/lamp_table.gltf": {"lamp_table.bin", "furniturebits_texture.png"},
-        "obj_mtl/dumpster.obj": {"dumpster.mtl", "citybits_texture.png"},
-        "flat_square_with_cameras.gltf": set(),
-    }
-    for model, names in expected.items():
-        assert {file.name for file in side_files(shared / "data/awkward_objects" / model) if file.exists()} == names
-
-
 def test_a_texture_is_found_where_the_authors_own_path_is_not(textured_square, rendered, tmp_path):
     model = textured_square(tmp_path, r"C:\Users\Ann Lee\paint.png").rename(tmp_path / "SQUARE.OBJ")
-    assert tmp_path / "paint.png" in side_files(model)
     assert is_red(rendered(model, FRONT)[0, 24, 24])
 
 
@@ -193,7 +162,6 @@ def test_other_scenes_and_stray_vertices_do_not_shrink_the_object(rendered, tmp_
 def test_a_file_that_is_no_model_is_rejected(rendered, tmp_path, suffix, content):
     model = tmp_path / f"bad{suffix}"
     model.write_bytes(content)
-    assert side_files(model) == []
     with pytest.raises(Rejected, match=rf"^bad\{suffix} (cannot be read|has no faces)[^\n]*$"):
         rendered(model)
 
@@ -224,7 +192,6 @@ def test_a_scene_with_nothing_to_show_is_rejected(rendered, tmp_path, edit, reas
 
 def test_a_missing_or_damaged_texture_is_named(textured_square, rendered, tmp_path):
     model = textured_square(tmp_path, "gone.png")
-    assert tmp_path / "gone.png" in side_files(model)
     with pytest.raises(Rejected, match=r"'gone\.png', which is missing"):
         rendered(model)
     with pytest.raises(Rejected, match=r"gone\.png.*missing"):
@@ -241,18 +208,22 @@ def test_a_model_cannot_use_files_outside_its_source_folder(textured_square, ren
     write_gltf(tmp_path)
     source = tmp_path / "source"
 
-    def refused(model):
-        with pytest.raises(Rejected, match="outside its source folder"):
+    def refused(model, *copies_inside):
+        for name in copies_inside:
+            (source / name).unlink()
+        with pytest.raises(Rejected, match=r"outside its (source folder|package)"):
             rendered(model)
 
     for uri in "../box.bin", "%2E%2E/box.bin", "data:/../../box.bin", str(tmp_path / "box.bin"):
-        refused(write_gltf(source, lambda gltf, uri=uri: gltf["buffers"][0].update(uri=uri)))
+        refused(write_gltf(source, lambda gltf, uri=uri: gltf["buffers"][0].update(uri=uri)), "box.bin")
     (source / "link.png").symlink_to(tmp_path / "paint.png")
     for texture in "link.png", tmp_path / "paint.png", "../paint.png":
-        refused(model := textured_square(source, texture))
+        refused(write_fbx(source / "pyramid.fbx", texture=str(texture)))
+        refused(write_collada(source / "ball.dae", image=texture))
+        refused(model := textured_square(source, texture), "paint.png")
     assert is_red(rendered(model, FRONT, root=tmp_path)[0, 24, 24])
     model.write_text(model.read_text().replace("paint.mtl", "\\\n../paint.mtl"))
-    refused(model)
+    refused(model, "paint.mtl")
     refused(write_usdz(source, str(tmp_path / "paint.png")))
 
 

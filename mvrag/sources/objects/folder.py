@@ -1,10 +1,11 @@
 """The user's own 3D files."""
 
+from functools import partial
 from pathlib import Path
 
 from mvrag.common import words_of
-from mvrag.config import Config
-from mvrag.rendering.model_files import MODEL_SUFFIXES, model_key, side_files
+from mvrag.config import Config, RenderSettings
+from mvrag.rendering.model_files import MODEL_SUFFIXES, model_key
 from mvrag.sources.captions import written_facts
 from mvrag.sources.file_names import object_captions
 from mvrag.sources.files import list_folder, scan, suffix_of
@@ -30,20 +31,18 @@ class ObjectFolder(Source[Object]):
         return Size(count), Work("objects", count, Cost(cpu=0.02), "object")
 
     def load(self, store: Store) -> list[Item[Object]]:
-        return folder_objects(store.workspace, self.folder, others=self.others)
+        return folder_objects(store.workspace, self.folder, self.config.render, others=self.others)
 
 
-def folder_objects(workspace: Workspace, folder: Path, *, others: OtherFiles | None = None) -> list[Item[Object]]:
+def folder_objects(
+    workspace: Workspace, folder: Path, settings: RenderSettings | None = None, *, others: OtherFiles | None = None
+) -> list[Item[Object]]:
     """`others` counts the files that get no row."""
     listing, read = list_folder(folder, "objects"), set[str]()
     names = model_names(folder, listing.names)
     written, named = written_facts(folder, listing.names, names, read=read), object_captions(names)
     root = workspace.location(folder)
-
-    def inspect(path: Path) -> tuple[str, list[Path]]:
-        sides = side_files(path)
-        inside = [side for side in sides if side.is_file() and side.resolve().is_relative_to(folder)]
-        return model_key(path, inside), sides
+    inspect = partial(model_key, root=folder, settings=settings or RenderSettings())
 
     def described(name: str) -> Object:
         caption = named[name] or words_of(folder.name)
