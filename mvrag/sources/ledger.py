@@ -16,8 +16,11 @@ _ADVICE = {
     ".cr2 .cr3 .nef .arw .dng .raf .orf .rw2 .pef .srw": "Export a raw photo as JPEG, with darktable for one.",
     ".jxl .jp2 .ppm .pgm .psd": "If it is a photo, convert it to PNG or JPEG, with ImageMagick for one.",
     ".jpg_large .jpg_orig .png_large": "Name it .jpg or .png.",
-    ".blend": "Export it from Blender as GLB.",
-    ".3ds .off .lwo .x .x3d .3mf": "Convert it with `assimp export FILE out.glb`.",
+    ".blend .abc": "Export it from Blender as GLB.",
+    ".usd .usda .usdc": "Pack it with `usdzip -a FILE out.usdz`, or export it from Blender as GLB.",
+    ".off .wrl": "Export it from MeshLab as PLY.",
+    ".lwo .x .x3d .3mf .amf .zae .dxf .ifc": "Convert it with `assimp export FILE out.glb`.",
+    ".vrm": "Name it .glb.",
     ".max .ma .mb .c4d .skp .3dm .ztl": "Export it as GLB or FBX from the program that made it.",
     ".step .stp .iges .igs": "Export it from FreeCAD as GLB.",
 }

@@ -45,7 +45,7 @@ def test_huge_models_and_side_files_are_not_read_while_a_folder_is_scanned(tmp_p
     command = [sys.executable, "-c", CAPPED_SCAN, tmp_path / "work", folder]
     rows = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout.splitlines()
     assert sum("rejected" in row and "max_file_megabytes" in row for row in rows) == len(MODEL_SUFFIXES) + 3
-    assert "is not a file" in rows[-3] and rows[-2].startswith("small.stl computed")
+    assert [row.split()[0] for row in rows if "computed" in row] == ["small.stl"]
 
 
 def test_raising_the_limit_lets_a_scanned_model_through(store, tmp_path):

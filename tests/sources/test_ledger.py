@@ -22,7 +22,7 @@ OBJECTS = {
     "free.stl": b"solid a",
     "paid.stl": b"solid b",
     "chair.blend": b"",
-    "old/table.3ds": b"",
+    "old/table.off": b"",
     "old/stool.3DS": b"",
     ".DS_Store": b"",
     "metadata.csv": b"file,licence,Up,front\nfree.stl,CC-BY-4.0,z,-y\npaid.stl,CC-BY-NC-4.0,,\n",
@@ -69,7 +69,7 @@ def test_objects_add_up_in_the_log_the_status_and_the_ui_and_a_filter_is_no_loss
     run = ("run", "objects", "--objects", "models", "--profile", "demo")
     log = site.call(*run).stderr
     assert "objects: 3 computed, 3 side files, 5 skipped" in log
-    assert "Skipped chair.blend. Export it from Blender" in log and "Skipped 2 files (.3ds), such as old/" in log
+    assert "Skipped chair.blend. Export it from Blender" in log and "Skipped 2 files (.off), such as old/" in log
 
     site.call(*run, "--set", "objects.licences=[cc0, by]")
     rows = {row.id: row for row in site.workspace.read_manifest("objects").rows}
@@ -81,7 +81,7 @@ def test_objects_add_up_in_the_log_the_status_and_the_ui_and_a_filter_is_no_loss
         [key] = instance.all_asset_keys()
         shown = instance.get_latest_materialization_event(key).asset_materialization.metadata
     assert [shown[name].value for name in ("files", "rejected", "side_files", "skipped")] == [len(OBJECTS), 2, 3, 5]
-    assert shown["skipped, by type"].records[0].data["type"] == ".3ds"
+    assert shown["skipped, by type"].records[0].data["type"] == ".off"
 
 
 @pytest.mark.parametrize(
