@@ -23,7 +23,7 @@ OBJECTS = {
     "paid.stl": b"solid b",
     "chair.blend": b"",
     "old/table.off": b"",
-    "old/stool.3DS": b"",
+    "old/stool.OFF": b"",
     ".DS_Store": b"",
     "metadata.csv": b"file,licence,Up,front\nfree.stl,CC-BY-4.0,z,-y\npaid.stl,CC-BY-NC-4.0,,\n",
 }
