@@ -24,7 +24,7 @@ distractors:
   dog: '(?<!hot )(?<!chili )(?<!corn )\bdogs?\b(?!-shaped)'
   skateboard: '\bskate ?boards?\b'
   sheep: '\bsheep\b'
-  broccoli: '\bbroccoli\b'
+  broccoli: '\bbrocc?oli\b'
   meter: '\bparking meters?\b'
   bus: '\bdouble.deck(er|ed)\b'
   flamingo: '\bflamingo'
@@ -54,6 +54,8 @@ distractors:
   lavender: 'lavender flower'
   walnut: '\bwalnuts\b'
   grapefruit: 'grapefruit'
+  seahorse: seahorse
+  vespa: vespa
 prompts:
   plain:
     Granny Smith: granny_smith

@@ -93,6 +93,7 @@ def test_a_word_of_the_dictionary_is_no_slip(index):
     [
         ("kiwi", "kiwi fruit", EXACT),
         ("bear", "a grizzly bear", EXACT),
+        ("Vevirabab mug", "the Vevirabab mug that we saw yesterday", EXACT),
         ("cat", "a black cat", EXACT),
         ("banana", "a bunch of bananas", EXACT),
         ("Bugatti 35", "Paris - Retromobile 2012 - Bugatti Type 35 - 004", EXACT),
@@ -104,6 +105,10 @@ def test_a_word_of_the_dictionary_is_no_slip(index):
         ("banana", "a man holding a banana", AKIN),
         ("elephant", "a stuffed elephant", AKIN),
         ("iPhone 15", "iPhone 15 Pro", AKIN),
+        ("月饼", "中秋月饼", AKIN),
+        ("Vespa scooter", "Vespa Primavera", AKIN),
+        ("IKEA chair", "IKEA table", OTHER),
+        ("Volkswagen Beetle", "Volkswagen Golf", OTHER),
         ("lion", "a sea lion", OTHER),
         ("tiger", "Tiger moth", OTHER),
         ("cow milk", "a milk cow", OTHER),

@@ -12,7 +12,8 @@ from mvrag.retrieval.lucene import java_cast, java_class
 type Use = Literal["name", "idle", "descriptive", "joint"]
 
 _KANA_LETTERS = "\u3041-\u3096\u30a1-\u30fa\u30fc"
-LETTERS = f"{_KANA_LETTERS}\u3005\u3400-\u9fff\U00020000-\U000323af"
+_HAN = "\u3005\u3400-\u9fff\U00020000-\U000323af"
+LETTERS = _KANA_LETTERS + _HAN
 _KANA = re.compile(f"[{_KANA_LETTERS}]")
 _TO_KATAKANA = {code: code + 0x60 for code in range(0x3041, 0x3097)}
 _TO_HIRAGANA = {katakana: hiragana for hiragana, katakana in _TO_KATAKANA.items()}
@@ -20,11 +21,21 @@ _TO_HIRAGANA = {katakana: hiragana for hiragana, katakana in _TO_KATAKANA.items(
 _CHINESE: dict[str, Use] = {"m": "idle", "q": "idle", "r": "idle", "a": "descriptive"} | dict.fromkeys("pcufd", "joint")
 _JAPANESE: dict[str, Use] = {"助詞": "joint", "形容詞": "descriptive", "連体詞": "descriptive"}
 # "Black cat" is one word to a segmenter.
-PREFIXES = tuple("大小老新旧纯鲜黑白红黄蓝绿灰金子赤青")
+_PREFIXES = set("大小老新旧纯鲜黑白红黄蓝绿灰金子赤青")
 
 
 def is_written(text: str) -> bool:
     return bool(re.match(f"[{LETTERS}]", text))
+
+
+def is_sort_of(compound: frozenset[str], noun: frozenset[str]) -> bool:
+    """By their spellings. A compound ends in what it is, but one character may mislead: 熊猫 is no 猫."""
+    return any(
+        long.endswith(short) and (len(short) > 1 or long.removesuffix(short) in _PREFIXES)
+        for short in noun
+        if not short.isascii() and re.fullmatch(f"[{_HAN}]+", short)
+        for long in compound
+    )
 
 
 @cache

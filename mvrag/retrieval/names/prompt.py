@@ -85,7 +85,10 @@ def is_a(name: Sequence[Word], kind: Word) -> bool:
     family = family_of(kind)
     if has_code(name):
         return family == "artifact"
-    if not things:
+    is_make_and_model = (
+        len(name) > 1 and name[-1].typed.istitle() and is_particular(name[:-1]) and not meanings(name[-2:])
+    )
+    if not things or is_make_and_model:
         return is_particular(name) and bool(family or kind.among(vocabulary.LIKENESSES))
     families = dictionary.families(things)
     if family == "plant" and "food" in families and kind.text != "mushroom":

@@ -119,7 +119,7 @@ def _places(needed: Sequence[Word], words: Sequence[Word]) -> list[dict[int, Dou
         for at, word in enumerate(words) if not found else ():
             if allowed and (slips := _slips_between(one, word, allowed)):
                 found[at] = Doubt(ROUGH if slips == 1 else AKIN, f"{quoted([one])} is read as {quoted([word])}")
-            elif word.text.startswith(east_asian.PREFIXES) and any(form[1:] in one.forms for form in word.forms):
+            elif east_asian.is_sort_of(word.forms, one.forms):
                 found[at] = Doubt(AKIN, f"the caption says {quoted([word])}")
     return places
 
@@ -185,6 +185,11 @@ class _Reading:
         for found in self.places:
             if found and all(found.values()):
                 yield next(filter(None, found.values()))
+        kinds = self.wanted.kinds
+        if kinds and self._unsaid(kinds) == kinds and not has_code(self.said) and self._rivals():
+            # A Volkswagen Golf is no Volkswagen Beetle, but a Vespa Primavera is a Vespa scooter.
+            is_model = kinds[0].typed.istitle() and family_of(kinds[0]) != "artifact"
+            yield Doubt(OTHER if is_model else AKIN, f"the caption lacks {quoted(kinds)}")
         neighbours = [*self._before(), *self._after()]
         yield from neighbours
         for doubt in self._setting():
@@ -202,16 +207,14 @@ class _Reading:
             return False
         if len(self.said) < 2 or not is_particular(self.said):
             return False
-        rivals = [
-            self.words[at] for at in self.phrase if at not in self.held and self.words[at].role in {"name", "code"}
-        ]
+        rivals = self._rivals()
         if all(one.among(vocabulary.VARIANTS) for one in lacking):
             return not any(word.among(vocabulary.VARIANTS) for word in rivals)
         if self.needed[-1] in lacking and meanings(self.needed[-1:]) and self.needed[-1].typed.islower():
             return False
         # Without its maker, "Vespa Primavera" is still itself, but "vanilla yoghurt" could be anyone's.
         has_own_name = any(word.role == "code" or not dictionary.is_word(word.forms) for word in self.said)
-        return has_own_name and all(is_a(self.said, word) for word in rivals)
+        return has_own_name and not rivals
 
     def _before(self) -> Iterator[Doubt]:
         first = self.held[0]
@@ -219,7 +222,7 @@ class _Reading:
         about = f"the caption is about {quoted([*leading[-1:], *self.said])}"
         if any(word.among(vocabulary.LIKENESSES) for word in leading) and not self._wants_likeness():
             yield Doubt(AKIN, "the caption is about a likeness of it")
-        if leading and not has_code(self.said) and self._is_other_kind(leading[-1]) and self._unsaid(self.wanted.kinds):
+        if leading and not has_code(self.said) and self._is_other_kind(leading[-1]):
             yield Doubt(OTHER, about)
         if (
             not leading
@@ -287,10 +290,19 @@ class _Reading:
         return any(word.typed[0].isupper() for word in self.said) or (last.text.isascii() and is_particular([last]))
 
     def _is_other_kind(self, word: Word) -> bool:
-        """A kiwi fruit, where a kiwi bird is wanted."""
-        wanted = {family_of(kind) for kind in self.wanted.kinds} - {None}
-        said = {family_of(word)} - {None} or dictionary.families(meanings([word]))
-        return bool(wanted and said) and wanted.isdisjoint(said)
+        """A kiwi fruit where a kiwi bird is wanted, or an IKEA table for an IKEA chair."""
+        kinds = [kind for kind in self.wanted.kinds if family_of(kind)]
+        if not kinds or not self._unsaid(kinds):
+            return False
+        if family_of(word):
+            return not any(word.among(line) and kind.among(line) for _, line in vocabulary.KINDS for kind in kinds)
+        families = dictionary.families(meanings([word]))
+        return bool(families) and families.isdisjoint(map(family_of, kinds))
+
+    def _rivals(self) -> list[Word]:
+        """The words of the phrase that name something which the prompt does not."""
+        others = (self.words[at] for at in self.phrase if at not in self.held)
+        return [word for word in others if word.role in {"name", "code"} and not is_a(self.said, word)]
 
     def _setting(self) -> Iterator[Doubt]:
         """What the phrases around it make of it."""

@@ -20,7 +20,8 @@ DESIGNATORS = _listed("designators")
 VARIANTS = _listed("variants")
 EXTRAS = _listed("extras")
 LIKENESSES = _listed("likenesses")
-FAMILY_OF_KIND: dict[str, str] = {kind: family for family, kinds in _TABLES["kinds"].items() for kind in kinds.split()}
+KINDS = [(family, frozenset(line.split())) for family, lines in _TABLES["kinds"].items() for line in lines]
+FAMILY_OF_KIND: dict[str, str] = {kind: family for family, line in KINDS for kind in line}
 SPELLINGS: dict[str, list[str]] = {
     word: line.split() for line in _TABLES["spellings"]["words"] for word in line.split()
 }

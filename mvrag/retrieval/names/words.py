@@ -174,6 +174,14 @@ def _role_between(before: Word | None, word: Word, after: Word | None) -> Role |
         return "name"
     # "A dog sitting on a mat", but not "a tiger striped cat".
     is_verb = word.role == "descriptive" and word.text.endswith(("ing", "ed")) and word.text not in vocabulary.COLOURS
+    if word.text.endswith("ing") and before and after and after.role == "joint" and len(word.text) > 5:
+        # "Loaves cooling on a rack", where WordNet knows a cooling as a thing.
+        is_verb |= (
+            word.typed.islower()
+            and after.text != "of"
+            and not meanings([before, word])
+            and dictionary.is_word([word.text[:-3]])
+        )
     is_attribute = word.text.endswith("ed") and after and after.role == "name"
     if is_verb and not is_attribute and word.gap == "space" and before and before.role in {"name", "code"}:
         return "joint"
