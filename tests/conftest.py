@@ -15,7 +15,9 @@ from mvrag.store import Store, Workspace
 from mvrag.views import view_path
 from tests.support import tiny_models
 
-pytest_plugins = [f"tests.support.{name}" for name in ("browser", "hub", "pipelines", "servers", "site", "skips")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("browser", "hub", "pipelines", "servers", "site", "skips", "web")
+]
 
 
 def pytest_configure():

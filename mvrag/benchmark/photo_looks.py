@@ -47,9 +47,9 @@ def describe(root: Path, photo: Photo) -> np.ndarray:
 def match(these: np.ndarray, originals: np.ndarray) -> np.ndarray:
     """For each of these thumbnails, the row of an original that it is a crop of or that is a crop of it, or -1."""
     found = np.full(len(these), -1)
-    for row, original in _crops_of(originals, these):
+    for row, original in crops_of(originals, these):
         found[row] = original
-    for original, row in _crops_of(these, originals):
+    for original, row in crops_of(these, originals):
         found[row] = original
     return found
 
@@ -72,7 +72,7 @@ def _unit(rows: np.ndarray) -> np.ndarray:
     return rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-3)
 
 
-def _crops_of(wholes: np.ndarray, parts: np.ndarray) -> Iterator[tuple[int, int]]:
+def crops_of(wholes: np.ndarray, parts: np.ndarray) -> Iterator[tuple[int, int]]:
     """(part, whole) for each part that is a crop of a whole, perhaps mirrored."""
     count, size = len(parts), SEARCHED_CELLS
     parts = np.concatenate([parts, parts[..., ::-1]]).astype(np.float32)

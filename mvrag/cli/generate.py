@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from mvrag.cli.options import Count, Given, MinCoverage, Photos, command, open_workspace
-from mvrag.cli.tools import open_library
+from mvrag.cli.options import Count, Excluded, Given, MinCoverage, Photos, Pinned, Web, command, open_workspace
+from mvrag.cli.tools import open_photos
 from mvrag.common import MVRAGError
 
 commands = Typer()
@@ -19,15 +19,14 @@ def generate(
     prompts: Annotated[list[str] | None, Argument(metavar="PROMPT...")] = None,
     photos: Photos = None,
     workdir: Annotated[Path | None, Option(metavar="DIR", help="Use this work folder's index and model.")] = None,
+    web: Web = None,
     model: Annotated[
         str | None, Option(metavar="ID|PATH|starter", help="[default: the work folder's, or yosepyossi/mvrag]")
     ] = None,
     out: Annotated[Path, Option(metavar="DIR", help="Gets a new folder for each result.")] = Path("outputs"),
     in_3d: Annotated[bool, Option("--3d", help="Also make a mesh, Gaussians, a turntable and a viewer.")] = False,
-    pinned: Annotated[
-        list[Path] | None, Option("--image", "--pin", metavar="FILE", help="Always use this photo. Repeatable.")
-    ] = None,
-    exclude: Annotated[list[Path] | None, Option(metavar="FILE", help="Never use this photo. Repeatable.")] = None,
+    pinned: Pinned = None,
+    exclude: Excluded = None,
     count: Count = None,
     min_coverage: MinCoverage = None,
     seeds: Annotated[
@@ -54,20 +53,21 @@ def generate(
 
     sampling = {"steps": steps, "probe_steps": probe_steps, "guidance": guidance, "alpha": alpha}
     flags = {f"generation.{name}": value for name, value in (sampling | {"elevation": elevation}).items()}
-    config = given.load(flags | {"retrieval.references": count, "retrieval.min_coverage": min_coverage}, start={})
+    flags |= {"retrieval.references": count, "retrieval.min_coverage": min_coverage, "retrieval.web": web}
+    config = given.load(flags, start={})
     if again:
         if prompts:
             raise MVRAGError("--again takes its prompt from the record. Leave out the prompt.")
         wanted = [RecordedGeneration.read(again)]
     elif not prompts or not all(prompt.strip() for prompt in prompts):
-        raise MVRAGError('Give a prompt, as in: mvrag generate "Cadillac 341" --photos DIR')
+        raise MVRAGError('Give a prompt, as in: mvrag generate "Cadillac 341" --web')
     else:
-        library = open_library(photos, workdir, config) if photos or workdir else None
+        library, online = open_photos(photos, workdir, config)
         source: dict[str, Any] = {"model": model or DEFAULT_MODEL}
         if workdir and not model and (served := serving(workspace := open_workspace(workdir))):
             source = {"model": model_source(workspace, served), "adapter": served.facts.get("adapter")}
             source["untuned"] = is_untuned(served)
-        chosen = [choose_references(prompt, library, pinned or [], exclude or []) for prompt in prompts]
+        chosen = [choose_references(prompt, library, pinned or [], exclude or [], online) for prompt in prompts]
         common = {"sampling": config.generation, "azimuth": azimuth, "negative_prompt": negative_prompt, "fast": fast}
         wanted = [
             RecordedGeneration(prompt=prompt, references=references, seed=seed, **source, **common)

@@ -20,6 +20,13 @@ Count = Annotated[int | None, Option("--count", "-k", min=1, max=16, help="Most 
 MinCoverage = Annotated[
     float | None, Option(min=0, max=1, help="Share of the prompt, by word rarity, that a caption must contain.")
 ]
+Web = Annotated[
+    bool | None, Option("--web/--no-web", help="Send the prompt to Wikimedia Commons and Openverse for photos.")
+]
+Pinned = Annotated[
+    list[Path] | None, Option("--image", "--pin", metavar="FILE", help="Always use this photo. Repeatable.")
+]
+Excluded = Annotated[list[Path] | None, Option(metavar="FILE", help="Never use this photo. Repeatable.")]
 _File = Annotated[Path | None, Option(metavar="FILE", help="The settings.  [default: MVRAG_CONFIG, or ./mvrag.yaml]")]
 _Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting, such as training.steps=100.")

@@ -9,22 +9,42 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from mvrag.cli.options import AsJson, Count, Given, MinCoverage, Photos, Workdir, command, open_workspace
-from mvrag.common import MVRAGError
+from mvrag.cli.options import (
+    AsJson,
+    Count,
+    Excluded,
+    Given,
+    MinCoverage,
+    Photos,
+    Pinned,
+    Web,
+    Workdir,
+    command,
+    open_workspace,
+)
+from mvrag.common import MVRAGError, one_line
 
 if TYPE_CHECKING:
     from mvrag.config import Config
     from mvrag.retrieval.library import Library
+    from mvrag.retrieval.web import WebPhotos
 
 commands = Typer()
 log = logging.getLogger(__name__)
 
 
-def open_library(photos: Path | None, workdir: Path | None, config: Config) -> Library:
+def open_photos(photos: Path | None, workdir: Path | None, config: Config) -> tuple[Library | None, WebPhotos | None]:
+    """Only the settings of this call turn the web on, and never those that an index was built with."""
     from mvrag.retrieval.library import Library
+    from mvrag.retrieval.web import WebPhotos
+    from mvrag.sources.photos.fetching import user_store
 
-    gate = config.retrieval.model_dump(exclude_unset=True)
-    return Library.of_folder(photos, **gate) if photos else Library.of_workdir(open_workspace(workdir), **gate)
+    library, gate = None, config.retrieval.model_dump(exclude_unset=True)
+    if photos or workdir:
+        library = Library.of_folder(photos, **gate) if photos else Library.of_workdir(open_workspace(workdir), **gate)
+        library.retriever.download = config.download
+    settings = library.retriever.settings if library else config.retrieval
+    return library, WebPhotos(user_store(), settings, config.download) if config.retrieval.web else None
 
 
 @command(commands)
@@ -33,24 +53,34 @@ def search(
     prompt: str,
     photos: Photos = None,
     workdir: Workdir = None,
+    web: Web = None,
+    pinned: Pinned = None,
+    exclude: Excluded = None,
     count: Count = None,
     min_coverage: MinCoverage = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the photos that pass the gate for a prompt."""
-    from mvrag.sources.photos.files import photo_path
+    """List the photos that `generate` would use for a prompt."""
+    from mvrag.retrieval.library import WEB_OFFER, described, find_references
+    from mvrag.store.workspace import default_workdir
 
-    config = given.load({"retrieval.references": count, "retrieval.min_coverage": min_coverage}, start={})
-    retriever = open_library(photos, workdir, config).retriever
-    root, found = retriever.root, retriever.references(prompt)
-    hits = [{"path": photo_path(root, one), "caption": one["caption"], "score": one["score"]} for one in found]
-    if not hits:
-        log.info("%s", retriever.why_nothing(prompt))
+    flags = {"retrieval.references": count, "retrieval.min_coverage": min_coverage, "retrieval.web": web}
+    config = given.load(flags, start={})
+    if not (photos or workdir or pinned or config.retrieval.web) and not (workdir := default_workdir()).exists():
+        raise MVRAGError(f"There is nothing to search for {prompt!r}: give --photos or --workdir. {WEB_OFFER}")
+    library, online = open_photos(photos, workdir, config)
+    found, why_nothing = find_references(prompt, library, pinned or [], exclude or [], online)
+    if not found:
+        log.info("%s", why_nothing)
+    hits = [described(photo, "path") for photo in found]
     if as_json:
         print(json.dumps(hits, indent=2))
-    else:
-        for hit in hits:
-            print(f"{hit['score']:.2f}\t{hit['path']}\t{hit['caption']}")
+        return
+    for hit in hits:
+        credit = ", ".join(filter(None, map(hit.get, ("author", "licence", "url"))))
+        notes = filter(None, [hit.get("near") and f"only near: {hit['near']}", credit])
+        score = "-" if hit["score"] is None else f"{hit['score']:.2f}"
+        print(score, hit["path"], *map(one_line, [hit["caption"], *notes]), sep="\t")
 
 
 @command(commands)

@@ -17,14 +17,15 @@ import mvrag_model
 from mvrag.common import MVRAGError, Rejected, fold
 from mvrag.common.images import contact_sheet, load_image
 from mvrag.common.layout import VERSION
+from mvrag.common.text import write_csv
 from mvrag.config import ReconstructionSettings
 from mvrag.generation.sampling import Generation, generate_views, load_pipeline, within_reach
-from mvrag.sources.photos.files import photo_path
+from mvrag.retrieval.library import CREDITS, described
 from mvrag.store import Facts
 from mvrag.views import CAMERAS_FILE, four_views
 from mvrag_model import BUNDLED
 
-RECORD = "record.json"
+RECORD, CREDITS_FILE = "record.json", "credits.csv"
 log = logging.getLogger(__name__)
 
 
@@ -114,10 +115,11 @@ def _describe(generation: RecordedGeneration, folder: Path, used: Facts) -> None
     model, local = generation.model, Path(generation.model).expanduser()
     record = generation.model_dump(mode="json") | used
     record["model"] = str(local.resolve()) if model not in BUNDLED and local.exists() else model
-    record["references"] = [
-        {"file": photo_path(Path(), photo), "caption": photo["caption"], "score": photo["score"]}
-        for photo in generation.references
-    ]
+    record["references"] = references = [described(photo, "file") for photo in generation.references]
+    credited = [one | {"file": _reference_name(index)} for index, one in enumerate(references) if one.keys() & CREDITS]
+    if credited:
+        with (folder / CREDITS_FILE).open("w", encoding="utf-8-sig", newline="") as file:
+            write_csv(credited, file, ("file", *CREDITS))
     record |= {"cameras": json.loads((folder / CAMERAS_FILE).read_bytes())["views"], "mvrag_version": VERSION}
     (folder / RECORD).write_text(json.dumps(record, indent=2))
 

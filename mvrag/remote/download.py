@@ -89,6 +89,8 @@ def _hub() -> str:
 class Downloader:
     settings: DownloadSettings
     breakers: dict[str, Breaker] = field(default_factory=lambda: defaultdict(Breaker))
+    client: Callable[[], Any] = _client
+    when_limited: str = "Lower compute.connections"
 
     def hub_file(self, dataset: str, name: str) -> str:
         return f"{self.settings.hub_url or _hub()}/datasets/{dataset}/resolve/main/{quote(name)}"
@@ -141,12 +143,14 @@ class Downloader:
         try:
             async with (
                 asyncio.timeout_at(due) as deadline,
-                _client().stream("GET", file.url, headers=headers) as response,
+                self.client().stream("GET", file.url, headers=headers) as response,
             ):
                 if response.status_code in (200, 416):
                     file.mark.unlink(missing_ok=True)
                 if not (resumed := size and response.status_code == 206):
-                    _check_status(file.name, response, file.url.startswith(self.settings.hub_url or _hub()))
+                    _check_status(
+                        file.name, response, file.url.startswith(self.settings.hub_url or _hub()), self.when_limited
+                    )
                 if int(response.headers.get("Content-Length", 0)) > file.megabytes * MEGABYTE:
                     raise too_large
                 with file.target.open("ab" if resumed else "wb") as written:
@@ -165,11 +169,11 @@ class Downloader:
             raise _Retry(f"did not arrive ({type(error).__name__}). Check the connection") from None
 
 
-def _check_status(name: str, response: Any, on_hub: bool) -> None:
+def _check_status(name: str, response: Any, on_hub: bool, when_limited: str) -> None:
     status = response.status_code
     login = " Run `hf auth login`, and accept the data set's terms on its page." if on_hub else ""
     if status in _BUSY:
-        hint = f".{login} Lower compute.connections" if status == 429 else ""
+        hint = f".{login} {when_limited}" if status == 429 else ""
         raise _Retry(f"answered {status}{hint}", _requested_wait(status, response.headers))
     if status != 200:
         raise Missing(f"{name} answered {status}.{login if status in (401, 403) else ''}", status)

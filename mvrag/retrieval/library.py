@@ -1,22 +1,26 @@
 """Retrieval outside a pipeline run: from a work folder's index, or from a folder that is indexed on first use."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from platformdirs import user_cache_path
 
-from mvrag.common import MVRAGError
+from mvrag.common import Failed, MVRAGError
 from mvrag.config import ComputeSettings, RetrievalSettings
+from mvrag.retrieval.choice import choose, spread_out
 from mvrag.retrieval.retriever import Retriever
 from mvrag.retrieval.stage import RETRIEVERS, retriever_for
-from mvrag.sources.photos.files import as_photo, open_photo, photo_at
+from mvrag.retrieval.web import WebPhotos, exact_ones
+from mvrag.sources.photos.files import as_photo, open_photo, photo_at, photo_path
 from mvrag.sources.photos.folder import folder_photos, list_photos
-from mvrag.store import Manifest, Photo, Store, Workspace
+from mvrag.store import Facts, Manifest, Photo, Store, Workspace
 from mvrag.store.records import Index
 
+CREDITS = ("title", "author", "licence", "licence_url", "url")
+WEB_OFFER = "--web would look for it on Wikimedia Commons and Openverse."
 log = logging.getLogger(__name__)
 
 
@@ -24,7 +28,7 @@ log = logging.getLogger(__name__)
 class Library:
     retriever: Retriever
     one_object: list[Photo]
-    """The photos of a plain folder, without captions or subfolders, which is taken to show one object."""
+    """The photos of a plain folder, which has no captions or telling names, and so is taken to show one object."""
 
     @classmethod
     def of_workdir(cls, workspace: Workspace, **options: Any) -> Library:
@@ -52,30 +56,79 @@ class Library:
         plain = not any(photo["written"] or "/" in photo["id"] for photo in photos)
         return cls(retriever, photos if plain else [])
 
+    def usable(self, prompt: str) -> Iterator[Photo]:
+        """The readable photos that pass, best first."""
+        retriever = self.retriever
+        # Names that say nothing can match only by chance, but pixels can tell a plain folder's photos apart.
+        if not self.one_object or (retriever.reads_pixels and any(retriever.hits(prompt))):
+            return retriever.readable(retriever.hits(prompt))
+        log.info("The folder has no captions or telling names, so its photos are taken to show %r.", prompt)
+        photos = spread_out(self.one_object) if retriever.settings.choice == "varied" else self.one_object
+        return retriever.readable(photo | {"score": None} for photo in photos)
 
-def choose_references(
-    prompt: str, library: Library | None, pinned: Sequence[Path] = (), excluded: Sequence[Path] = ()
-) -> list[Photo]:
-    """The photos that the user pinned, then the best retrieved ones. Each `file` is absolute."""
+
+def described(photo: Photo, path: str) -> Facts:
+    """What the user is told of a reference. `path` names the field that says where it lies."""
+    told: Facts = {name: value for name in ("near", *CREDITS) if (value := photo.get(name))}
+    return {path: photo_path(Path(), photo), "caption": photo["caption"], "score": photo["score"], **told}
+
+
+class FoundPhotos(NamedTuple):
+    photos: list[Photo]
+    """Each `file` is absolute."""
+    why_nothing: str
+    """If there are none: the cause, and the remedy."""
+
+
+def find_references(
+    prompt: str,
+    library: Library | None,
+    pinned: Sequence[Path] = (),
+    excluded: Sequence[Path] = (),
+    web: WebPhotos | None = None,
+) -> FoundPhotos:
+    """The photos that the user pinned, then the library's, then the web's. `search` and `generate` both ask here."""
     chosen = [photo_at(path) | {"caption": "", "score": None} for path in pinned]
     left_out = {(Path(photo["file"]), photo.get("member")) for photo in [*chosen, *map(photo_at, excluded)]}
     for photo in chosen:
         open_photo(Path(), photo, 32)
-    if library is None:
-        if not chosen:
-            log.warning("No photos were given (--photos, --image), so %r is generated from the text only.", prompt)
-        return chosen
 
-    retriever = library.retriever
+    def chosen_among(
+        root: Path, photos: Iterable[Photo], settings: RetrievalSettings, kept: list[Photo]
+    ) -> list[Photo]:
+        placed = (photo | {"file": str(root / photo["file"])} for photo in photos)
+        allowed = (photo for photo in placed if (Path(photo["file"]).resolve(), photo.get("member")) not in left_out)
+        return choose(root, allowed, settings, chosen + kept)
 
-    def is_left_out(photo: Photo) -> bool:
-        return ((retriever.root / photo["file"]).resolve(), photo.get("member")) in left_out
+    found: list[Photo] = []
+    if library:
+        found = chosen_among(library.retriever.root, library.usable(prompt), library.retriever.settings, [])
+    if web:
+        kept = [photo for photo in found if not photo.get("near")]
+        try:
+            found = exact_ones(found, chosen_among(web.root, web.usable(prompt), web.settings, kept))
+        except Failed:
+            if not (chosen or found):
+                raise
+    for note in dict.fromkeys(photo["near"] for photo in found if photo.get("near")):
+        log.warning("The match for %r is only near: %s.", prompt, note)
+    if chosen or found:
+        return FoundPhotos(chosen + found, "")
+    reasons = [library.retriever.why_nothing(prompt)] if library else []
+    if not (library or web):
+        reasons.append(f"No photos of {prompt!r} were given (--photos, --image).")
+    return FoundPhotos([], " ".join([*reasons, web.why_nothing if web else WEB_OFFER]))
 
-    found = retriever.references(prompt, is_left_out)
-    if not found and library.one_object:
-        log.info("The folder has no captions, so its photos are taken to show %r.", prompt)
-        found = [photo | {"score": None} for photo in retriever.first_usable(library.one_object, is_left_out)]
-    if not found and not chosen:
-        log.warning("%s Falling back to text only.", retriever.why_nothing(prompt))
-    room = max(0, retriever.settings.references - len(chosen))
-    return chosen + [photo | {"file": str(retriever.root / photo["file"])} for photo in found[:room]]
+
+def choose_references(
+    prompt: str,
+    library: Library | None,
+    pinned: Sequence[Path] = (),
+    excluded: Sequence[Path] = (),
+    web: WebPhotos | None = None,
+) -> list[Photo]:
+    """For generation, which goes on without any."""
+    photos, why_nothing = find_references(prompt, library, pinned, excluded, web)
+    if not photos:
+        log.warning("%s Falling back to text only.", why_nothing)
+    return photos

@@ -3,14 +3,19 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from PIL import Image
 
 from mvrag.common import MVRAGError, Rejected
-from mvrag.config import RetrievalSettings
+from mvrag.config import DownloadSettings, RetrievalSettings
+from mvrag.retrieval.choice import choose
+from mvrag.retrieval.moved import followed
+from mvrag.sources.photos.fetching import PhotoFetcher, impatient, user_store
 from mvrag.sources.photos.files import open_photo, photo_path
 from mvrag.store import Cost, Item, Photo, Store, Task
 from mvrag.store.parts import Part
@@ -18,7 +23,6 @@ from mvrag.store.records import Index
 from mvrag.store.workmap import unload
 
 CANDIDATES = 100
-Excluded = Callable[[Photo], bool]
 log = logging.getLogger(__name__)
 
 
@@ -44,6 +48,7 @@ class Retriever(Part):
 
     def __init__(self, settings: RetrievalSettings, root: Path) -> None:
         self.settings, self.root, self.index_key = settings, root, ""
+        self.download = DownloadSettings()
 
     def build(self, photos: Sequence[Photo], out: Path) -> int | None:
         """Write an index to `out`, with the records that `search` gives back. If it skips some, return its count."""
@@ -96,29 +101,48 @@ class Retriever(Part):
         self.index_key = index.key
         return self
 
-    def references(self, prompt: str, excluded: Excluded = lambda photo: False) -> list[Photo]:
-        """The best photos that pass the gate, each with its `score`."""
-        hits = self.passing(prompt, CANDIDATES)
-        return self.first_usable((hit.photo | {"score": float(hit.score)} for hit in hits), excluded)
+    @cached_property
+    def fetcher(self) -> PhotoFetcher:
+        """For hits that have an address and no file. A pipeline run sets one that keeps them in its work folder."""
+        return PhotoFetcher(user_store(), impatient(self.download), absolute=True)
 
-    def first_usable(self, photos: Iterable[Photo], excluded: Excluded) -> list[Photo]:
-        """As many distinct, readable photos as a prompt may have."""
-        usable: dict[str, Photo] = {}
-        for photo in photos:
+    def references(self, prompt: str) -> list[Photo]:
+        """The photos that generation takes, each with its `score`, and with `near` if it is only that."""
+        return choose(self.root, self.readable(self.hits(prompt)), self.settings)
+
+    def hits(self, prompt: str) -> Iterator[Photo]:
+        for hit in self.passing(prompt, CANDIDATES):
+            yield hit.photo | {"score": float(hit.score)} | ({"near": hit.near} if hit.near else Photo())
+
+    def readable(self, photos: Iterable[Photo]) -> Iterator[Photo]:
+        """The distinct ones that open. Each is downloaded or opened only when its turn comes."""
+        seen = set()
+        for photo in self._on_disk(iter(photos)):
             identity = photo.get("key") or photo_path(self.root, photo)
-            if identity in usable or excluded(photo):
+            if identity in seen:
                 continue
             try:
                 self.picture(photo, 32)
             except Rejected as error:
                 log.warning("Skipped a reference: %s", error)
                 continue
-            usable[identity] = photo
-            if len(usable) == self.settings.references:
-                break
-        return list(usable.values())
+            seen.add(identity)
+            yield photo
+
+    def _on_disk(self, photos: Iterator[Photo]) -> Iterator[Photo]:
+        for photo in photos:
+            if "file" in photo:
+                yield followed(self.root, photo)
+            else:
+                yield from (followed(self.root, one) for one in self.fetcher.arrived(chain([photo], photos)))
 
     def why_nothing(self, prompt: str) -> str:
+        if hit := next(self.hits(prompt), None):
+            problem = f"Photos match {prompt!r}, but each is excluded or"
+            if "file" in hit:
+                return f"{problem} cannot be read. If their folder has moved, index it again: `mvrag run bm25_index`."
+            example = "".join(f" {row.reason}" for row in self.fetcher.problems[-1:])
+            return f"{problem} could not be downloaded.{example}"
         closest = next(iter(self.search(prompt, 1)), None)
         if closest is None:
             return f"No caption shares a word with {prompt!r}."

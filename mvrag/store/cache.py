@@ -122,7 +122,7 @@ def forget_ledgers(workspace: Workspace) -> None:
 class Store:
     workspace: Workspace
     compute: ComputeSettings
-    unstored: set[str] = field(default_factory=set, init=False, compare=False)
+    unstored: set[str] = field(default_factory=set, compare=False)
     """The keys of its results that the next run tries again."""
 
     def map[Record: Mapping[str, Any]](

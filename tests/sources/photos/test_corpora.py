@@ -1,7 +1,6 @@
 import io
 import json
 import tarfile
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -12,7 +11,8 @@ from mvrag.sources.photos.folder import folder_photos, list_photos
 from mvrag.sources.photos.stage import load_corpus
 from tests.support import layouts
 from tests.support.layouts import picture
-from tests.support.servers import as_json, status
+from tests.support.servers import status
+from tests.support.web import query_of
 
 RECORDS = [
     {"key": "000000000", "caption": "Citroën DS, 1955", "url": "a", "LICENSE": "creativecommons.org/licenses/by/2.0/"},
@@ -119,32 +119,12 @@ def test_a_folder_with_only_a_compressed_archive_says_so(photos):
 
 
 @pytest.fixture
-def commons(server):
-    def page(index, title, mime="image/jpeg", side=2000, licence="CC BY-SA 4.0"):
-        notes = {"Artist": {"value": '<a href="//x">Zo&euml;</a> K.'}, "LicenseShortName": {"value": licence}}
-        info = {"thumburl": f"{server.url}/thumb/{index}", "descriptionurl": f"page/{index}", "extmetadata": notes}
-        server.files[f"/thumb/{index}"] = picture(index)
-        return {
-            "index": index,
-            "title": f"File:{title}",
-            "imageinfo": [info | {"mime": mime, "width": side, "height": side}],
-        }
-
-    pages = [
-        page(6, "Third.jpg"),
-        page(5, "Second.jpg"),
-        page(1, "Map.gif", mime="image/gif"),
-        page(2, "Icon.jpg", side=40),
-        page(3, "Unlicensed.jpg", licence=""),
-        page(4, "Axolotl_in a tank.jpg"),
-    ]
-
-    def search(request):
-        request.query = parse_qs(urlsplit(request.path).query)
-        found = {"query": {"pages": pages}} if "axolotl" in request.query["gsrsearch"][0] else {}
-        as_json(200, {"batchcomplete": True, **found})(request)
-
-    server.files["/commons"] = search
+def commons(web):
+    web.on_commons("Axolotl map.gif", mime="image/gif")
+    web.on_commons("Axolotl icon.jpg", width=40)
+    web.on_commons("Axolotl.jpg", licence="")
+    first = web.on_commons("Axolotl_in a tank.jpg", picture(4))
+    return first, web.on_commons("Second.jpg", about="axolotl", width=700), web.on_commons("Third.jpg", about="axolotl")
 
 
 def test_commons_gives_credited_photos_by_concept_name(server, commons, store, online):
@@ -153,10 +133,10 @@ def test_commons_gives_credited_photos_by_concept_name(server, commons, store, o
     manifest = load_corpus(store, config)
     assert [photo.facts["caption"] for photo in manifest.items] == ["Axolotl. Axolotl in a tank", "Axolotl. Second"]
     facts = manifest.items[0].facts
-    assert (facts["author"], facts["licence"], facts["url"]) == ("Zoë K.", "CC BY-SA 4.0", "page/4")
+    assert (facts["author"], facts["licence"], facts["url"]) == ("Zoë K.", "CC BY-SA 4.0", "https://wiki.test/page/3")
     assert open_photo(store.workspace.root, facts).tobytes() == load_image(picture(4)).tobytes()
     assert [row.id for row in manifest.dropped] == concepts[1:]
-    searches = {request.query["gsrsearch"][0] for request in server.requests if request.route == "/commons"}
+    searches = {query_of(request)["gsrsearch"] for request in server.requests if request.route == "/commons"}
     assert searches == {"axolotl filetype:bitmap", "not a thing intitle x filetype:bitmap"}
     assert all(
         r.headers["User-Agent"].startswith("mvrag/") and "me@example.org" in r.headers["User-Agent"]
@@ -167,6 +147,15 @@ def test_commons_gives_credited_photos_by_concept_name(server, commons, store, o
 def test_an_error_from_commons_is_not_taken_for_an_answer(server, commons, store, online):
     config = online(corpus={"commons": ["axolotl"], "commons_photos": 2})
     server.faults["/commons"] = [status(200, json.dumps({"error": {"code": "ratelimited"}}).encode())] * 2
-    server.faults["/thumb/4"] = [status(200, b"<html>Too many requests</html>")] * 2
+    for path in commons[:2]:
+        server.faults[path] = [status(200, b"<html>Too many requests</html>")] * 2
     states = [[row.state for row in load_corpus(store, config).rows] for _ in range(3)]
-    assert states == [["failed"], ["failed", "computed"], ["computed", "reused"]]
+    assert states == [["failed"], ["failed", "failed", "computed"], ["computed", "computed"]]
+
+
+def test_a_photo_that_commons_refuses_gives_way_to_the_next(server, commons, store, online):
+    server.files[commons[0]] = status(429, Retry_After=600)
+    manifest = load_corpus(store, online(corpus={"commons": ["axolotl"], "commons_photos": 2}))
+    assert [row.id for row in manifest.items] == ["axolotl/Second.jpg", "axolotl/Third.jpg"]
+    assert manifest.counts["failed"] == 0 and "429. Try again later" in manifest.dropped[0].reason
+    assert not server.asked("original")
