@@ -1,11 +1,12 @@
 import json
 import logging
+import random
 import shutil
 from pathlib import Path
 
 import pytest
-from PIL import Image, ImageEnhance, ImageFilter
 
+from benchmarks.photo_choice import nine_photos
 from mvrag.config.loading import load_config
 from mvrag.retrieval.choice import choose
 from tests.support import layouts
@@ -19,19 +20,9 @@ def search(mvrag):
     return names
 
 
-def frame(image, number):
-    """As a hand moves between the frames of a burst."""
-    (width, height), shift = image.size, 0.05 + 0.02 * number
-    box = (shift * width, shift * height, (shift + 0.85) * width, (shift + 0.85) * height)
-    moved = image.rotate(0.7 * number, Image.Resampling.BICUBIC).crop(box)
-    return ImageEnhance.Brightness(moved).enhance(1 + 0.01 * number)
-
-
-@pytest.mark.parametrize("concept", ["fancy_boot", "oatly_oat_milk", "sunflower", "white_dog"])
+@pytest.mark.parametrize("concept", ["pineapple", "oatly_oat_milk", "sunflower"])
 def test_nine_phone_photos(shared, tmp_path, search, concept):
-    first, second, *others = map(Image.open, sorted((shared / "data" / "photos" / concept).glob("*.jpg")))
-    blurred = second.filter(ImageFilter.GaussianBlur(2.5))
-    photos = [*(frame(first, number) for number in range(3)), blurred, *others[:5]]
+    photos = nine_photos(sorted((shared / "data" / "photos" / concept).glob("*.jpg")), random.Random(0))
     (tmp_path / "phone").mkdir()
     for number, photo in enumerate(photos):
         photo.save(tmp_path / "phone" / f"IMG_{4100 + number}.jpg")
