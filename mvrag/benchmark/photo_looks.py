@@ -72,10 +72,10 @@ def _unit(rows: np.ndarray) -> np.ndarray:
     return rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-3)
 
 
-def crops_of(wholes: np.ndarray, parts: np.ndarray) -> Iterator[tuple[int, int]]:
+def crops_of(wholes: np.ndarray, parts: np.ndarray, *, mirrored: bool = True) -> Iterator[tuple[int, int]]:
     """(part, whole) for each part that is a crop of a whole, perhaps mirrored."""
     count, size = len(parts), SEARCHED_CELLS
-    parts = np.concatenate([parts, parts[..., ::-1]]).astype(np.float32)
+    parts = np.concatenate([parts, parts[..., ::-1]] if mirrored else [parts]).astype(np.float32)
     searched, compared = (_cells(np.array([[0.0, 1.0]]), cells)[0] for cells in (size, COMPARED_CELLS))
     coarse, targets = searched @ parts @ searched.T, compared @ parts @ compared.T
     wanted = _unit(coarse.mean(1).reshape(len(parts), -1))

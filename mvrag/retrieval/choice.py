@@ -77,7 +77,9 @@ def _without_copies(pool: list[_Look], fixed: list[_Look]) -> list[_Look]:
     """The sharpest of each set of near-duplicates stays."""
     looks = fixed + sorted(pool, key=lambda look: look.blur)
     wholes, middles = np.stack([look.whole for look in looks]), np.stack([look.middle for look in looks])
-    copies = {frozenset((part % len(looks), whole)) for part, whole in crops_of(wholes, np.vstack([wholes, middles]))}
+    # The left side of a car is the mirror image of its right, and still another view.
+    crops = crops_of(wholes, np.vstack([wholes, middles]), mirrored=False)
+    copies = {frozenset((part % len(looks), whole)) for part, whole in crops}
     kept = list(range(len(fixed)))
     for row in range(len(fixed), len(looks)):
         if not any({row, other} in copies for other in kept):

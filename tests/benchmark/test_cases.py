@@ -216,7 +216,8 @@ def test_a_built_benchmark_reads_back_with_captions_and_credits(llm, online, sto
             route = f"/files/{len(llm.files)}.png"
             llm.files[route] = encoded(words, index)
             notes = {"LicenseShortName": {"value": "CC0"}, "Artist": {"value": "<a>A museum</a>"}}
-            info = {"mime": "image/png", "width": 300, "height": 300, "url": llm.url + route, "descriptionurl": "page"}
+            info = {"mime": "image/png", "width": 600, "height": 600, "url": "original", "descriptionurl": "page"}
+            info["thumburl"] = llm.url + route
             pages.append({"index": index, "title": f"File:{route[7:]}", "imageinfo": [info | {"extmetadata": notes}]})
         as_json(200, {"query": {"pages": pages}})(request)
 

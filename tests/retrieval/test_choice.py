@@ -5,11 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PIL import ImageOps
 
 from benchmarks.photo_choice import nine_photos
 from mvrag.config.loading import load_config
 from mvrag.retrieval.choice import choose
 from tests.support import layouts
+from tests.support.pictures import picture
 
 
 @pytest.fixture
@@ -43,6 +45,12 @@ def test_copies_never_fill_a_place_and_a_better_match_beats_variety(tmp_path):
     assert len(choose(tmp_path, photos[:30], settings)) == 1
     assert choose(tmp_path, photos, settings)[1:] == photos[30:33]
     assert choose(tmp_path, photos[1:], settings, beside=photos[:1]) == photos[30:33]
+
+
+def test_the_mirror_image_of_a_side_is_another_view(tmp_path):
+    picture(0).save(tmp_path / "left.png")
+    ImageOps.mirror(picture(0)).save(tmp_path / "right.png")
+    assert len(choose(tmp_path, [{"file": "left.png"}, {"file": "right.png"}], load_config().retrieval)) == 2
 
 
 def test_a_flat_folder_of_named_photos_is_not_one_object(tmp_path, search):
