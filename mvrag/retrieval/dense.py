@@ -13,6 +13,7 @@ from PIL import Image
 
 from mvrag.common import MVRAGError, Rejected
 from mvrag.models.encoders import CLIP, SigLIP, TextEncoder
+from mvrag.models.files import TRANSFORMERS_FILES
 from mvrag.models.vectors import Embed, read_vectors
 from mvrag.retrieval.retriever import Hit, Retriever
 from mvrag.sources.photos.files import open_photo
@@ -61,6 +62,7 @@ class Dense(Retriever):
     stage = "dense_index"
     setting = "clip_model"
     network: type[TextEncoder] = CLIP
+    files: tuple[str, ...] = ("open_clip_config.json", "open_clip_model.safetensors")
     least_cosine: float
     """Each model has its own scale. benchmarks/dense_retrieval.py measures these for the default models."""
 
@@ -73,7 +75,7 @@ class Dense(Retriever):
         return self.least_cosine if self.settings.min_similarity is None else self.settings.min_similarity
 
     def models(self) -> list[Model]:
-        return [Model(f"retrieval.{self.setting}", self.encoder.source)]
+        return [Model(f"retrieval.{self.setting}", self.encoder.source, files=self.files)]
 
     def space(self) -> list[str]:
         return [self.settings.method, self.encoder.revision()]
@@ -134,4 +136,4 @@ class ClipOnCaptions(Dense):
 
 class SiglipOnPhotos(Dense):
     about, reads_pixels, least_cosine = "SigLIP, from the prompt to the photos", True, 0.09
-    setting, network = "siglip_model", SigLIP
+    setting, network, files = "siglip_model", SigLIP, TRANSFORMERS_FILES

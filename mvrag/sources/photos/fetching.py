@@ -34,6 +34,7 @@ def impatient(settings: DownloadSettings) -> DownloadSettings:
     """For photos that the next hit can replace."""
     return settings.changed(
         attempts=1,
+        max_wait=0,
         timeout=min(settings.timeout, 10),
         min_kilobytes_per_second=max(settings.min_kilobytes_per_second, 100),
     )
