@@ -15,7 +15,7 @@ from mvrag.retrieval.retriever import Retriever
 from mvrag.retrieval.stage import RETRIEVERS, retriever_for
 from mvrag.retrieval.web import WebPhotos, exact_ones
 from mvrag.sources.photos.files import as_photo, open_photo, photo_at, photo_path
-from mvrag.sources.photos.folder import folder_photos, list_photos
+from mvrag.sources.photos.folder import folder_photos, list_photos, names_say_nothing
 from mvrag.store import Facts, Manifest, Photo, Store, Workspace
 from mvrag.store.records import Index
 
@@ -53,8 +53,7 @@ class Library:
         else:
             photos = [{"id": name, **photo} for name, photo in list_photos(cache, folder).items()]
         retriever.index(cache, photos)
-        plain = not any(photo["written"] or "/" in photo["id"] for photo in photos)
-        return cls(retriever, photos if plain else [])
+        return cls(retriever, photos if names_say_nothing(photos) else [])
 
     def usable(self, prompt: str) -> Iterator[Photo]:
         """The readable photos that pass, best first."""

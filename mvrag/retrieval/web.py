@@ -8,7 +8,7 @@ from mvrag.common import Failed
 from mvrag.config import ComputeSettings, DownloadSettings, RetrievalSettings
 from mvrag.retrieval.analysis import searchable
 from mvrag.retrieval.bm25 import BM25
-from mvrag.sources.captions import licence_name
+from mvrag.sources.licences import licence_name
 from mvrag.sources.photos.commons import CommonsSearch, web_fetcher
 from mvrag.sources.photos.fetching import impatient
 from mvrag.sources.photos.openverse import OpenverseSearch
