@@ -73,13 +73,13 @@ def test_search_and_generate_agree_on_a_plain_folder_with_a_subfolder(tmp_path, 
 
 
 def test_photos_follow_a_moved_project_or_else_the_message_says_so(tmp_path, search, mvrag, caplog):
-    files = {"okapi/a.jpg": layouts.picture(0), "okapi.tar": layouts.tar({"IMG_1.jpg": layouts.picture(1)})}
+    files = {"okapi/IMG_2.jpg": layouts.picture(0), "okapi.tar": layouts.tar({"IMG_1.jpg": layouts.picture(1)})}
     layouts.write(tmp_path / "old" / "data" / "photos", files)
     mvrag("run", "bm25_index", "--photos", "old/data/photos", "--workdir", "old/work")
     shutil.move("old", "new")
     assert len(search("okapi", "--workdir", "new/work")) == 2
 
-    Path("new/data/photos/okapi/a.jpg").write_bytes(layouts.picture(2))
+    Path("new/data/photos/okapi/IMG_2.jpg").write_bytes(layouts.picture(2))
     Path("new/data/photos/okapi.tar").unlink()
     with caplog.at_level(logging.INFO):
         assert search("okapi", "--workdir", "new/work") == []

@@ -155,7 +155,7 @@ def test_evaluation_takes_from_the_web_no_copy_of_a_scored_photo(web, server, st
     web.on_openverse("Okapi", smaller.getvalue())
     flaky = web.on_commons("Okapi, a calf.jpg")
     web.on_commons("Okapi, grazing.jpg")
-    corpus = Manifest(folder_photos(store, layouts.write(tmp_path / "photos", {"okapi/a.jpg": scored})))
+    corpus = Manifest(folder_photos(store, layouts.write(tmp_path / "photos", {"okapi/IMG_2.jpg": scored})))
     case = {"caption": "okapi", "split": "unseen", "photos": [as_photo(corpus.items[0])], "pool": None}
     benchmark = Manifest([Item("okapi", "key", "computed", case | {"unrelated": [], "true_views": None})])
 
