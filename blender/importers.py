@@ -20,7 +20,8 @@ from unusable import Unusable
 # The value is a byte in a binary file, and a digit in a text.
 FBX_UP_AXIS = re.compile(rb'(?:\0UpAxisS.{16,40}?S\0{4}I|"UpAxis",[^\n]*, *)([\x00-\x020-2])', re.DOTALL)
 COLLADA_UP_AXIS = re.compile(rb"<up_axis>\s*([XYZ])_UP")
-GLTF_SUFFIXES = ".glb", ".gltf"
+# These say how vertex colours and a material combine.
+EXPLICIT_FORMATS = ".glb", ".gltf", ".usdz"
 OBJ_DEFAULT = "faces with no usemtl"
 COLOURED_VERTEX = re.compile(rb"\nv(?:[ \t]++[^\s#]++){6}")
 PLAIN_VERTEX = re.compile(rb"(\nv(?:[ \t]++\S++){3})(?:[ \t]++-?nan)*+[ \t]*+(?=[\r\n])")
@@ -41,7 +42,7 @@ def import_model(request: dict[str, Any], scratch: Path) -> list[str]:
         raise Unusable(f"cannot be read ({cause}). Export or download it again.") from error
     notes = request["notes"] + check_textures(sides, request["max_texture_pixels"])
     for mesh in bpy.data.meshes:
-        show_vertex_colours(mesh, tint_materials=path.suffix.lower() not in GLTF_SUFFIXES)
+        show_vertex_colours(mesh, tint_materials=path.suffix.lower() not in EXPLICIT_FORMATS)
     if any(map(unmapped_textures, bpy.data.meshes)):
         notes.append("has a texture on a part with no texture coordinates, which takes one colour from it")
     return list(dict.fromkeys(notes))
