@@ -17,9 +17,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from benchmarks.generation import in_fresh_process
 from mvrag_model import MultiViewUNet, best_device, published
-from mvrag_model.devices import tune_for_cpu
+from mvrag_model.checkup.timing import in_fresh_process
+from mvrag_model.cpu import tune_for_cpu
 from mvrag_model.tuning import tuned_process
 
 OBJECTS, VIEWS, TEXT_TOKENS, REFERENCE_TOKENS, WIDTH = 2, 4, 77, 64, 1024
@@ -51,7 +51,7 @@ def authors(checkout: str, latents: Tensor, timesteps: Tensor, text: Tensor, cam
 @tuned_process()
 @torch.no_grad()
 def seconds(build: Callable[..., Step], checkout: str) -> float:
-    device, dtype = best_device()
+    device, dtype = best_device(half_on_cpu=build is ours)
     rows = OBJECTS * VIEWS
     shapes = (rows, 4, 32, 32), (rows,), (OBJECTS, TEXT_TOKENS, WIDTH), (rows, 16), (OBJECTS, REFERENCE_TOKENS, WIDTH)
     step = build(checkout, *(torch.rand(shape, device=device, dtype=dtype) for shape in shapes))

@@ -3,75 +3,38 @@
     python -m benchmarks.training
 
 The model has the published size and random weights, so nothing is downloaded. Each figure comes from a
-fresh process. Without CUDA only the loader is measured, unless --model names a model small enough.
+fresh process. Without CUDA only the loader is measured.
 """
 
 import argparse
-import io
-import json
-import tarfile
 import time
-from dataclasses import replace
 from pathlib import Path
-from statistics import mean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-from PIL import Image
+import torch
 
-from benchmarks.generation import GIB, find_device, in_fresh_process, write_random_model
-from mvrag_model.cameras import orthogonal_cameras
+from benchmarks.generation import hardware
+from mvrag_model.checkup.stand_ins import Shards, write_random_model, write_shards
+from mvrag_model.checkup.timing import AUTHORS_STEP_SECONDS, TrainingTiming, in_fresh_process, time_training
+from mvrag_model.memory import GIB
+from mvrag_model.training.batches import Batches, Modes, Pixels
 from mvrag_model.training.settings import TrainingSettings
-from mvrag_model.tuning import tuned_process
+from mvrag_model.training.shards import index_shards
 
-PLAIN_MILLISECONDS = 315  # The authors' modules on an NVIDIA H200: bf16 autocast, encoders on line.
 WARM_UP_STEPS = 8
-CASES: dict[str, tuple[dict[str, Any], str]] = {
-    "from pixels": ({}, ""),
-    "from pixels, compiled": ({"compile": True}, "155 ms"),
-    "cached": ({"cache_encodings": True}, ""),
-    "cached, compiled": ({"cache_encodings": True, "compile": True}, "80 ms"),
-    "paper profile": ({"micro_batch_size": 8}, "22 GiB"),
-    "least memory": ({"micro_batch_size": 2, "gradient_checkpointing": True}, ""),
+# The settings, and the GiB that PyTorch may take. CUDA itself takes about 0.5 of a card's.
+CASES: dict[str, tuple[dict[str, Any], float | None]] = {
+    "plain": ({"compile": False}, None),
+    "compiled": ({"compile": True}, None),
+    "cached, compiled": ({"compile": True, "cache_encodings": True}, None),
+    "24 GB card": ({"compile": False}, 23),
+    "8 GB card": ({"compile": False}, 7),
 }
 
 
-def write_shards(folder: Path) -> tuple[list[Path], list[Path]]:
-    """48 objects at 256 px and 24 classes of photos at 512 × 384, as hard to decode as detailed pictures."""
-
-    random = np.random.default_rng(0)
-
-    def picture(size: tuple[int, int], kind: str) -> bytes:
-        encoded = io.BytesIO()
-        Image.fromarray(random.integers(0, 256, (32, 32, 3), np.uint8)).resize(size).save(encoded, kind, quality=92)
-        return encoded.getvalue()
-
-    def add(tar: tarfile.TarFile, name: str, content: bytes) -> None:
-        entry = tarfile.TarInfo(name)
-        entry.size = len(content)
-        tar.addfile(entry, io.BytesIO(content))
-
-    label = {"caption": "a vintage car", "cameras": orthogonal_cameras(15, 0).tolist()}
-    with tarfile.open(folder / "objects.tar", "w") as objects, tarfile.open(folder / "photos.tar", "w") as photos:
-        for key in range(48):
-            add(objects, f"{key}.json", json.dumps(label).encode())
-            for view in range(4):
-                add(objects, f"{key}.target_{view}.png", picture((256, 256), "PNG"))
-                add(objects, f"{key}.reference_{view}.jpg", picture((256, 256), "JPEG"))
-        for key in range(120):
-            add(photos, f"{key}.json", json.dumps(label | {"class": key // 5}).encode())
-            add(photos, f"{key}.jpg", picture((512, 384), "JPEG"))
-    return [folder / "objects.tar"], [folder / "photos.tar"]
-
-
-def loader_speed(shards: tuple[list[Path], list[Path]], steps: int) -> float:
+def loader_speed(shards: Shards, steps: int) -> float:
     """Images per CPU-second, from the tars to finished batches of both modes."""
-    import torch
-
-    from mvrag_model.training.batches import Batches, Modes, Pixels
-    from mvrag_model.training.shards import index_shards
-
     torch.set_num_threads(1)
     batches = Batches(index_shards(*shards), Modes(2), TrainingSettings(), Pixels(256, 256), (4, 32, 32))
     started, images = time.process_time(), 0
@@ -80,51 +43,39 @@ def loader_speed(shards: tuple[list[Path], list[Path]], steps: int) -> float:
     return images / (time.process_time() - started)
 
 
-@tuned_process()
-def step_speed(model: Path, shards: tuple[list[Path], list[Path]], settings: TrainingSettings) -> list[float]:
-    """Median milliseconds of 3D and of 2D steps, and peak GiB, in a real run with its loader and logging."""
-    import torch
-
-    from mvrag_model.training import train_adapter
-
-    clock: list[float] = []
-    with TemporaryDirectory() as folder:
-        # Each step reads its loss, so the GPU has finished when progress is reported.
-        train_adapter(model, *shards, settings, Path(folder), progress=lambda *_: clock.append(time.perf_counter()))
-    # The last step also writes samples and a checkpoint.
-    times = 1000 * np.diff(clock[WARM_UP_STEPS - 1 : -1])
-    peak = torch.cuda.max_memory_allocated() / GIB if torch.cuda.is_available() else float("nan")
-    return [median(times[0::2]), median(times[1::2]), peak]
+def time_case(name: str, model: Path, shards: Shards, steps: int) -> TrainingTiming:
+    changes, gib = CASES[name]
+    if gib:
+        torch.cuda.set_per_process_memory_fraction(min(1.0, gib * GIB / torch.cuda.mem_get_info()[1]))
+    return time_training(model, shards, TrainingSettings(**changes), WARM_UP_STEPS, steps)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--model", help="a model to measure in place of the random one")
-    parser.add_argument("--steps", type=int, default=40, help="timed steps, at least 2")
+    parser.add_argument("--steps", type=int, default=30, help="timed steps, at least 2")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     options = parser.parse_args()
     if options.steps < 2:
         parser.error("--steps must be at least 2")
-    kind, hardware = in_fresh_process(find_device)
-    print(hardware, flush=True)
+    print(hardware(), flush=True)
     with TemporaryDirectory() as scratch:
         shards = write_shards(Path(scratch))
-        speed = in_fresh_process(loader_speed, shards, options.steps)
-        print(f"loader: {speed:.0f} images per CPU-second; the target is 1,000 per second on 16 cores", flush=True)
-        if options.model is None and kind != "cuda":
+        print(f"loader: {in_fresh_process(loader_speed, shards, 8):.0f} images per CPU-second", flush=True)
+        if not torch.cuda.is_available():
             print("No CUDA device, so the step is not measured.")
             return
         if options.model is None:
             options.model = Path(scratch, "model")
             in_fresh_process(write_random_model, options.model)
-        print(f"{'case':24}{'3D ms':>8}{'2D ms':>8}{'mean':>8}{'speed-up':>10}{'peak GiB':>10}  target")
-        usual = TrainingSettings(steps=WARM_UP_STEPS + options.steps + 1)
+        print(f"{'case':20}{'3D ms':>8}{'2D ms':>8}{'mean':>8}{'peak GiB':>10}{'start s':>9}")
         for name in options.cases:
-            changes, target = CASES[name]
-            *times, peak = in_fresh_process(step_speed, options.model, shards, replace(usual, **changes))
-            figures = f"{times[0]:8.0f}{times[1]:8.0f}{mean(times):8.0f}{PLAIN_MILLISECONDS / mean(times):9.1f}x"
-            print(f"{name:24}{figures}{peak:10.1f}  {target}", flush=True)
-        print(f"Speed-ups hold at full size on an H200 only, where a plain step takes {PLAIN_MILLISECONDS} ms.")
+            one = in_fresh_process(time_case, name, options.model, shards, options.steps)
+            times = "".join(
+                f"{1000 * each:8.0f}" for each in (one.step_3d, one.step_2d, (one.step_3d + one.step_2d) / 2)
+            )
+            print(f"{name:20}{times}{one.peak:10.1f}{one.first:9.0f}", flush=True)
+        print(f"A plain step on the authors' modules takes {1000 * AUTHORS_STEP_SECONDS:.0f} ms on an H200.")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
+from mvrag_model.cpu import attend_in_blocks, suits_blocks
+
 
 class Context(NamedTuple):
     """What the U-Net attends to. It is the same for every view and step, so it is projected once."""
@@ -47,7 +49,8 @@ class MultiViewAttention(nn.Module):
     def forward(self, hidden: Tensor, views: int, **_: Any) -> Tensor:
         projected = self.to_qkv(_by_object(hidden, views))
         query, key, value = (split_heads(part, self.heads) for part in projected.chunk(3, dim=-1))
-        return self.to_out(merge_heads(scaled_dot_product_attention(query, key, value))).view_as(hidden)
+        attend = attend_in_blocks if suits_blocks(query) else scaled_dot_product_attention
+        return self.to_out(merge_heads(attend(query, key, value))).view_as(hidden)
 
 
 class DecoupledAttention(nn.Module):

@@ -20,8 +20,8 @@ from mvrag_model.steps import weight_addresses
 from mvrag_model.unet import MultiViewUNet
 from mvrag_model.weights import Weights
 
-# The autoencoder's activations are the memory peak of a batch.
-DECODED_AT_ONCE = 8
+# The autoencoder's activations are the memory peak. A CPU gains no speed from decoding large views together.
+DECODED_AT_ONCE, PIXELS_DECODED_ON_CPU = 4, 256**2
 
 
 def asset_prompt(prompt: str) -> str:
@@ -127,14 +127,19 @@ class Components(DiffusionPipeline):
                 self._unconditional = state, self.patch_features(blank)
         return self._unconditional[1]
 
-    def encode_latents(self, images: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """[N, 3, H, W] images, uint8 or floats in 0..1, as scaled latents."""
+    def encode_latents(self, images: Tensor, noise: torch.Generator | Tensor | None = None) -> Tensor:
+        """[N, 3, H, W] images, uint8 or floats in 0..1, as scaled latents. `noise` is for the autoencoder's sample."""
         images = upload(images, self.device)
         images = (images / 255 if images.dtype == torch.uint8 else images) * 2 - 1
         if self.vae is None:
             return images
         encoded = self.vae.encode(images.to(self.vae.dtype))
-        latents = encoded.latent_dist.sample(generator) if hasattr(encoded, "latent_dist") else encoded.latents
+        if not hasattr(encoded, "latent_dist"):
+            latents = encoded.latents
+        elif isinstance(noise, Tensor):
+            latents = encoded.latent_dist.mean + encoded.latent_dist.std * noise
+        else:
+            latents = encoded.latent_dist.sample(noise)
         return latents * self.vae.config.scaling_factor
 
     def decode_latents(self, latents: Tensor, compiled: bool = False) -> Tensor:
@@ -142,7 +147,9 @@ class Components(DiffusionPipeline):
         if self.vae is not None:
             latents = (latents / self.vae.config.scaling_factor).to(self.vae.dtype)
             decode = torch.compile(self.vae.decode, dynamic=False) if compiled else self.vae.decode
-            latents = torch.cat([decode(part).sample for part in latents.split(DECODED_AT_ONCE)])
+            pixels = latents.shape[-2:].numel() * self.vae_scale_factor**2
+            at_once = max(1, PIXELS_DECODED_ON_CPU // pixels) if latents.is_cpu else DECODED_AT_ONCE
+            latents = torch.cat([decode(part).sample for part in latents.split(at_once)])
         return (latents.float() / 2 + 0.5).clamp(0, 1)
 
     def require_adapter(self) -> None:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoImageProcessor, AutoModel
 
-from mvrag_model.devices import CPU_BATCH_SIZE, cpu_has_bfloat16, tune_for_cpu
+from mvrag_model.cpu import CPU_BATCH_SIZE, cpu_has_bfloat16, tune_for_cpu
 from mvrag_model.pixels import Images, as_batches, preprocess
 from mvrag_model.sources import DEFAULT_HUB, PROBE_MODEL, HubOptions, fetch
 from mvrag_model.weights import load_pretrained, reading

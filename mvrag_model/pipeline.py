@@ -1,7 +1,9 @@
 """Text and reference photos to four views, with the prior-guided attention of paper section 3.5."""
 
 import inspect
+import itertools
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +21,8 @@ from torch import Tensor
 from mvrag_model.arguments import PromptArguments, check_range, split_by_prompt
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_cameras
 from mvrag_model.components import Components, asset_prompt
-from mvrag_model.devices import best_device, tune_for_cpu, upload
+from mvrag_model.cpu import tune_for_cpu
+from mvrag_model.devices import best_device, precision_name, upload
 from mvrag_model.embedder import ImageEmbedder, prior_confidence
 from mvrag_model.errors import MVRAGError
 from mvrag_model.loading import load_components
@@ -59,6 +62,7 @@ class Sampling:
     guidance: float
     scheduler_options: dict[str, Any]
     acceleration: Acceleration
+    step_done: Callable[[], None]
 
     @property
     def passes(self) -> int:
@@ -67,7 +71,7 @@ class Sampling:
 
 class MVRAGPipeline(Components):
     acceleration: Acceleration = "auto"
-    """"graph" replays a CUDA graph, "compile" compiles it first, "auto" compiles for batches only."""
+    """"graph" replays a CUDA graph, "compile" compiles it first, "auto" compiles once that would pay."""
 
     rough_probe = False
     """Whether the probe may use bfloat16 on a CPU that has it, which moves α by up to 0.005."""
@@ -123,7 +127,7 @@ class MVRAGPipeline(Components):
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
         # Graphs and the probe would keep their memory on the device that the model leaves.
-        self._steps.steps.clear()
+        self.release_graphs()
         super().to(*args, **kwargs)
         if self._probe:
             self._probe[1].to(self.device, self.unet.dtype)
@@ -132,6 +136,20 @@ class MVRAGPipeline(Components):
     @cached_property
     def _steps(self) -> StepCache:
         return StepCache()
+
+    @cached_property
+    def _made(self) -> Counter[torch.Size]:
+        """The prompts so far, by the shape of their call's noise."""
+        return Counter()
+
+    @property
+    def precision(self) -> torch.dtype:
+        """That of the U-Net's weights. On a CPU, float16 weights may be computed with in float32."""
+        return self.unet.cross_attentions[0].to_q.weight.dtype
+
+    def release_graphs(self) -> None:
+        """Give up the memory of the recorded steps."""
+        self._steps.steps.clear()
 
     @property
     def probe(self) -> ImageEmbedder:
@@ -169,6 +187,7 @@ class MVRAGPipeline(Components):
         generator: torch.Generator | Sequence[torch.Generator] | None = None,
         output_type: Literal["np", "pil", "pt", "latent"] = "np",
         callback_on_step_end: StepCallback | None = None,
+        progress: Callable[[int, int], None] | None = None,
     ) -> MVRAGOutput:
         """Generate four orthogonal views for each prompt. Sizes, steps and guidance default to the model's.
 
@@ -179,6 +198,7 @@ class MVRAGPipeline(Components):
             latents: the start noise, [4 × prompts, channels, height / 8, width / 8].
             generator: with one for each prompt, a result does not depend on the rest of its batch.
             callback_on_step_end: called as in diffusers after each step of the main pass.
+            progress: called with the steps done and the steps of both passes together.
         """
         prompts = split_by_prompt(
             prompt,
@@ -201,18 +221,30 @@ class MVRAGPipeline(Components):
         device = self.device
         cameras = np.stack([orthogonal_cameras(each.elevation, each.azimuth_start) for each in prompts])
         generators = [each.generator for each in prompts]
+        noise = self._noise(latents, generators, height, width)
+        probes = any(each.references and each.alpha is None for each in prompts)
+        total, counter = steps + (probe_steps if probes else 0), itertools.count(1)
+
+        def step_done() -> None:
+            bar.update()
+            if progress:
+                progress(next(counter), total)
+
         sampling = Sampling(
-            noise=self._noise(latents, generators, height, width),
+            noise=noise,
             text=self._encode_prompts(prompts, guided=guidance > 1),
             cameras=upload(torch.from_numpy(cameras), device),
             guidance=guidance,
             scheduler_options=self._scheduler_options(generators, eta),
-            acceleration=resolve(self.acceleration, device, len(prompts)),
+            acceleration=resolve(self.acceleration, device, self._made[noise.shape]),
+            step_done=step_done,
         )
+        self._made[noise.shape] += len(prompts)
         references = [[as_uint8(image, device) for image in each.references] for each in prompts]
         # From here until the result is read, the host only queues work and never waits for the GPU.
-        alphas = self._alphas(prompts, references, sampling, probe_steps)
-        result = self._denoise(sampling, steps, references, alphas, callback_on_step_end)
+        with self.progress_bar(total=total) as bar:
+            alphas = self._alphas(prompts, references, sampling, probe_steps)
+            result = self._denoise(sampling, steps, references, alphas, callback_on_step_end)
 
         views = self._format(result, sampling, output_type)
         # NumPy prints the shortest decimal of a float32, so a given 0.4 comes back as 0.4.
@@ -319,7 +351,7 @@ class MVRAGPipeline(Components):
         # Timesteps stay on the CPU: a scheduler that indexed with GPU tensors would wait at every step.
         scheduler.set_timesteps(steps)
         latents = sampling.noise * scheduler.init_noise_sigma
-        for index, timestep in enumerate(self.progress_bar(scheduler.timesteps)):
+        for index, timestep in enumerate(scheduler.timesteps):
             scaled = scheduler.scale_model_input(latents, timestep)
             prediction = predict(torch.cat([scaled] * passes), float(timestep))
             if passes == 2:
@@ -328,6 +360,7 @@ class MVRAGPipeline(Components):
             latents = scheduler.step(prediction, timestep, latents, **sampling.scheduler_options).prev_sample
             if callback:
                 latents = (callback(self, index, timestep, {"latents": latents}) or {}).get("latents", latents)
+            sampling.step_done()
         return latents
 
     def _decode(self, latents: Tensor, sampling: Sampling) -> Tensor:
@@ -339,7 +372,8 @@ class MVRAGPipeline(Components):
             return latents.unflatten(0, (-1, VIEW_COUNT))
         views = self._decode(latents, sampling)
         if not views.isfinite().all():
-            raise MVRAGError(f"The model overflowed in {self.unet.dtype}: load it with dtype=torch.float32")
+            remedy = "use --precision float32, set MVRAG_PRECISION=float32, or load it with dtype=torch.float32"
+            raise MVRAGError(f"The model overflowed in {precision_name(self.precision)}: {remedy}")
         if output_type == "pt":
             return views
         arrays = views.permute(0, 1, 3, 4, 2).contiguous().cpu().numpy()

@@ -1,37 +1,39 @@
 """The fast path: one U-Net step on fixed buffers, which CUDA records once and then replays."""
 
+import logging
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor, nn
 
 from mvrag_model.attention import Context
-from mvrag_model.errors import MVRAGError
+from mvrag_model.compiling import can_compile
+from mvrag_model.errors import MVRAGError, first_line
 from mvrag_model.unet import MultiViewUNet
+
+logger = logging.getLogger(__name__)
 
 Acceleration = Literal["auto", "graph", "compile", "off"]
 Step = Callable[[Tensor, float], Tensor]
 
-# Compiling takes over a minute, which only bulk work earns back.
-COMPILE_FROM_PROMPTS = 8
+# Compiling takes about as long as it would have saved on this many prompts.
+COMPILE_AFTER_PROMPTS = 400
 # Each recorded graph holds on to its activations. Two cover full batches and a remainder.
 KEPT_STEPS = 2
 WARM_UP_RUNS = 2
 
 
-def resolve(acceleration: Acceleration, device: torch.device, prompts: int) -> Acceleration:
-    """What "auto" means for this call."""
+def resolve(acceleration: Acceleration, device: torch.device, made: int) -> Acceleration:
+    """What runs, after `made` prompts in calls of the same shape."""
     if acceleration not in get_args(Acceleration):
         raise MVRAGError(f"Unknown acceleration '{acceleration}': use {', '.join(get_args(Acceleration))}")
     # Autocast frees its copies of the weights on exit, and a graph would go on reading them.
     if torch.is_autocast_enabled(device.type):
         return "off"
-    if acceleration != "auto":
-        return acceleration
-    bulk = device.type == "cuda" and prompts >= COMPILE_FROM_PROMPTS
-    return "compile" if bulk and find_spec("triton") else "graph"
+    if acceleration == "auto":
+        acceleration = "compile" if device.type == "cuda" and made >= COMPILE_AFTER_PROMPTS else "graph"
+    return "graph" if acceleration == "compile" and not can_compile(device) else acceleration
 
 
 def record(work: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
@@ -47,9 +49,14 @@ def record(work: Callable[[], Tensor], device: torch.device) -> Callable[[], Ten
                 work()
         torch.cuda.current_stream().wait_stream(stream)
         graph = torch.cuda.CUDAGraph()
-        # Thread-local, so that a data loader that pins memory meanwhile does not spoil the recording.
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-            output = work()
+        try:
+            # A failed recording would leave its stream as the current one, were that not set here as well.
+            # Thread-local, so that a data loader that pins memory meanwhile does not spoil the recording.
+            with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+                output = work()
+        except RuntimeError as error:
+            logger.warning("Cannot record a CUDA graph (%s), so steps run more slowly.", first_line(error))
+            return work
 
     def replay() -> Tensor:
         graph.replay()

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from mvrag_model.errors import MVRAGError
+from mvrag_model.errors import MVRAGError, first_line
 
 NAMES_SHOWN = 3
 MISSING, LEFT_OVER, MISSHAPEN = "lacks", "has the left-over", "has the misshapen"
@@ -28,7 +28,9 @@ class Weights:
     @classmethod
     def read(cls, *files: Path) -> "Weights":
         with reading(files[0]):
-            return cls({name: value for file in files for name, value in load_file(file).items()}, files[0])
+            # Not mapped: the mapping would stay in memory beside any converted copy, and the file may be overwritten.
+            parts = (load_file(file, backend="pread") for file in files)
+            return cls({name: value for part in parts for name, value in part.items()}, files[0])
 
     def take(self, prefix: str) -> "Weights":
         """Remove and return the tensors under `prefix`."""
@@ -54,7 +56,7 @@ class Weights:
     def matching(
         self, expected: Mapping[str, Tensor], stored_as: Callable[[str], list[str]] = lambda name: [name]
     ) -> Iterator[tuple[str, Tensor]]:
-        """The value of each expected tensor. One that is stored in several parts is joined row-wise."""
+        """Gives up the value of each expected tensor. One that is stored in several parts is joined row-wise."""
         sources = {name: stored_as(name) for name in expected}
         stored_names = {part for parts in sources.values() for part in parts}
         self.require(stored_names)
@@ -66,14 +68,14 @@ class Weights:
                 if list(self.shape(part)) not in (shape, [*shape, 1, 1]):
                     found = f"{self.prefix}{part} ({list(self.shape(part))}, expected {shape})"
                     refuse(self.origin, MISSHAPEN, [found])
-            parts = [self.tensors[part].reshape(shape) for part in sources[name]]
+            parts = [self.tensors.pop(part).reshape(shape) for part in sources[name]]
             yield name, torch.cat(parts) if len(parts) > 1 else parts[0]
 
     def fill[Network: nn.Module](
         self, model: Network, dtype: torch.dtype, stored_as: Callable[[str], list[str]] = lambda name: [name]
     ) -> Network:
-        """Give these weights to a model that was built without any."""
-        # Copies, because the tensors are views of a file that may be overwritten.
+        """Hand these weights to a model that was built without any, one at a time so that none is held twice."""
+        # Copies, because those of a .pt file are views of it.
         state = {name: value.to(dtype, copy=True) for name, value in self.matching(model.state_dict(), stored_as)}
         model.load_state_dict(state, assign=True)
         return model.eval()
@@ -102,8 +104,7 @@ def reading(path: Path) -> Iterator[None]:
     except pickle.UnpicklingError as error:
         raise MVRAGError(f"{path} is not a file of plain weights, so it is not loaded: use another") from error
     except (OSError, ValueError, EOFError, RuntimeError, SafetensorError) as error:
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise MVRAGError(f"Cannot read {path} ({cause}): copy or download the model again") from error
+        raise MVRAGError(f"Cannot read {path} ({first_line(error)}): copy or download the model again") from error
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import secrets
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 from mvrag.cli.options import Count, Excluded, Given, MinCoverage, Photos, Pinned, Web, command, open_workspace
 from mvrag.cli.tools import open_photos
@@ -16,6 +16,7 @@ commands = Typer()
 @command(commands)
 def generate(
     given: Given,
+    context: Context,
     prompts: Annotated[list[str] | None, Argument(metavar="PROMPT...")] = None,
     photos: Photos = None,
     workdir: Annotated[Path | None, Option(metavar="DIR", help="Use this work folder's index and model.")] = None,
@@ -40,7 +41,8 @@ def generate(
     azimuth: Annotated[float, Option(help="Of the first view, in degrees.")] = 0.0,
     negative_prompt: str = "",
     fast: Annotated[bool, Option("--fast", help="Fewer steps, at some cost in accuracy.")] = False,
-    device: Annotated[str, Option(help="cuda, cuda:1, mps or cpu.")] = "auto",
+    device: Annotated[str | None, Option(help="cuda, cuda:1, mps or cpu.  [default: the best]")] = None,
+    precision: Annotated[str | None, Option(help="float32, bfloat16 or float16.  [default: the fastest]")] = None,
     batch_size: Annotated[int, Option(min=1, help="Results computed together. 8 suits a large GPU.")] = 1,
     again: Annotated[Path | None, Option(metavar="RECORD", help="Reproduce the result of this record.json.")] = None,
 ) -> None:
@@ -49,8 +51,10 @@ def generate(
     from mvrag.retrieval.library import choose_references
     from mvrag.store.promoted import is_untuned, serving
     from mvrag.store.workspace import model_source
+    from mvrag_model.placement import placed
     from mvrag_model.sources import DEFAULT_MODEL
 
+    context.with_resource(placed(device, precision))
     sampling = {"steps": steps, "probe_steps": probe_steps, "guidance": guidance, "alpha": alpha}
     flags = {f"generation.{name}": value for name, value in (sampling | {"elevation": elevation}).items()}
     flags |= {"retrieval.references": count, "retrieval.min_coverage": min_coverage, "retrieval.web": web}
@@ -74,5 +78,5 @@ def generate(
             for prompt, references in zip(prompts, chosen, strict=True)
             for seed in seeds or [config.seed if "seed" in config.model_fields_set else secrets.randbits(31)]
         ]
-    for folder in produce(wanted, out, device, batch_size, config.reconstruction if in_3d else None):
+    for folder in produce(wanted, out, batch_size, config.reconstruction if in_3d else None):
         print(folder, flush=True)

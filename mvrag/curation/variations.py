@@ -41,10 +41,12 @@ class _Vary(ChunkTask):
     def pipeline(self) -> Any:
         from diffusers import DDIMScheduler, StableDiffusionPipeline
 
+        from mvrag_model.devices import announce, best_device
         from mvrag_model.sources import fetch, pipeline_files
         from mvrag_model.weights import reading
 
-        device, dtype = mvrag_model.best_device()
+        device, dtype = best_device()
+        announce("Stable Diffusion", device, dtype)
         model = fetch(self.settings.model, pipeline_files(["unet", "vae", "text_encoder", "tokenizer", "scheduler"]))
         adapter = fetch(self.settings.adapter, ADAPTER_FILES)
         # The safety checker answers with a black picture, which would be trained on as a photo of the object.

@@ -24,6 +24,7 @@ from mvrag.retrieval.library import CREDITS, described
 from mvrag.store import Facts
 from mvrag.views import CAMERAS_FILE, four_views
 from mvrag_model import BUNDLED
+from mvrag_model.placement import chosen_precision, placed
 
 RECORD, CREDITS_FILE = "record.json", "credits.csv"
 log = logging.getLogger(__name__)
@@ -40,6 +41,8 @@ class RecordedGeneration(Generation):
     model_revision: str | None = None
     fast: bool
     alpha: float | None = None
+    device: str | None = None
+    precision: str | None = None
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -58,9 +61,32 @@ def _reference_name(index: int) -> str:
 
 
 def produce(
-    wanted: Sequence[RecordedGeneration], out: Path, device: str, batch_size: int, in_3d: ReconstructionSettings | None
+    wanted: Sequence[RecordedGeneration], out: Path, batch_size: int, in_3d: ReconstructionSettings | None
 ) -> Iterator[Path]:
     """Yields each new folder once it is complete. They differ only in prompt, references and seed."""
+    if not in_3d:
+        yield from _view_folders(wanted, out, batch_size)
+        return
+    from mvrag.reconstruction.builder import AssetBuilder
+
+    builder, shapeless = AssetBuilder(in_3d), 0
+    folders = list(_view_folders(wanted, out, batch_size))
+    from mvrag_model.memory import release
+
+    # All views come first, since a small card cannot hold the diffusion model and LGM together.
+    release()
+    for one, folder in zip(wanted, folders, strict=True):
+        try:
+            log.info("Reconstructed by %s", builder.build(folder, folder, title=one.prompt)["method"])
+        except Rejected as error:
+            log.error("%s", error)
+            shapeless += 1
+        yield folder
+    if shapeless:
+        raise MVRAGError(f"{shapeless} of the {len(wanted)} results have views but no 3D asset.")
+
+
+def _view_folders(wanted: Sequence[RecordedGeneration], out: Path, batch_size: int) -> Iterator[Path]:
     first = wanted[0]
     out.mkdir(parents=True, exist_ok=True)
     # Before torch is imported, so that a wrong name or an unreachable hub fails at once.
@@ -70,12 +96,10 @@ def produce(
         raise MVRAGError(f"{error}. The toy-sized --model starter needs no download.") from error
     if first.model_revision not in (None, revision):
         log.warning("%s has changed since the record was made, so the views will differ.", first.model)
-    if in_3d:
-        from mvrag.reconstruction.builder import AssetBuilder
-
-        builder = AssetBuilder(in_3d)
-    pipeline = load_pipeline(first.model, device, first.adapter)
-    pipeline.set_progress_bar_config(disable=None, leave=False)
+    # A record's precision may be slow on another kind of device.
+    again = first.device == str(mvrag_model.best_device()[0]) and not chosen_precision()
+    with placed(None, first.precision if again else None):
+        pipeline = load_pipeline(first.model, first.adapter, half_on_cpu=True)
     if first.fast:
         pipeline.use_fast_preset()
     if pipeline.config.toy:
@@ -85,7 +109,6 @@ def produce(
         text_only = "" if pipeline.resampler is not None else ", from the text alone, as it has no adapter"
         log.warning("No model is promoted, so the starting checkpoint serves%s. See `mvrag promote`.", text_only)
         wanted = [within_reach(pipeline, one) for one in wanted]
-    shapeless = 0
     for start in range(0, len(wanted), batch_size):
         # Copies, so that the decoded references go with their batch.
         batch = [one.model_copy() for one in wanted[start : start + batch_size]]
@@ -94,16 +117,7 @@ def produce(
             for one, draft, used in zip(batch, drafts, generate_views(pipeline, batch, drafts), strict=True):
                 _describe(one, draft, {**used, "model_revision": revision, "device": str(pipeline.device)})
                 finished.append(_move_to_new_folder(draft, out, one))
-        for one, folder in zip(batch, finished, strict=True):
-            if in_3d:
-                try:
-                    log.info("Reconstructed by %s", builder.build(folder, folder, title=one.prompt)["method"])
-                except Rejected as error:
-                    log.error("%s", error)
-                    shapeless += 1
-            yield folder
-    if shapeless:
-        raise MVRAGError(f"{shapeless} of the {len(wanted)} results have views but no 3D asset.")
+        yield from finished
 
 
 def _describe(generation: RecordedGeneration, folder: Path, used: Facts) -> None:

@@ -63,21 +63,26 @@ class Encoder:
         pixels = torch.stack([transform(image) for image in images])
         return model.visual(pixels.to(self._device))
 
+    @property
+    def _halved(self) -> bool:
+        """Scores are in float32, so that they agree between machines."""
+        return False
+
     @cached_property
     def _device(self) -> Any:
         return mvrag_model.best_device()[0]
 
     @cached_property
     def _parts(self) -> tuple[Any, ...]:
-        from mvrag_model.devices import tune_for_cpu
+        from mvrag_model.devices import on_best_device
 
         model, *preparation = self._load()
-        return tune_for_cpu(model).eval().to(self._device), *preparation
+        return on_best_device(self.name, model, halved=self._halved), *preparation
 
     def _embed(self, inputs: Sequence[Any], encode: Callable[[list[Any]], Any]) -> np.ndarray:
         import torch
 
-        from mvrag_model.devices import CPU_BATCH_SIZE
+        from mvrag_model.cpu import CPU_BATCH_SIZE
 
         if not inputs:
             return np.empty((0, 0), np.float32)
@@ -94,8 +99,11 @@ class DINOv2(Encoder):
     name = "DINOv2"
 
     def _load(self) -> tuple[Any, ...]:
-        model = mvrag_model.ImageEmbedder.from_pretrained(self.source)
-        return (model.to(mvrag_model.best_device()[1]) if self.rough else model,)
+        return (mvrag_model.ImageEmbedder.from_pretrained(self.source),)
+
+    @property
+    def _halved(self) -> bool:
+        return self.rough and self._device.type != "cpu"
 
     def _encode_images(self, images: list[Image.Image]) -> Any:
         return self._parts[0](images, self.rough)

@@ -18,6 +18,8 @@ from mvrag.reconstruction.weights import WEIGHTS_FILE, find_weights
 from mvrag.views import Camera
 from mvrag_model.backgrounds import on_background
 from mvrag_model.cameras import orthogonal_azimuths
+from mvrag_model.devices import on_best_device
+from mvrag_model.memory import if_memory_runs_out
 
 DISTANCE = 1.5
 FOV = 49.1
@@ -36,7 +38,7 @@ def load_lgm(source: str) -> LGM:
     except (SafetensorError, RuntimeError, ValueError, TypeError) as error:
         reason = " ".join(str(error).split())[:160]
         raise MVRAGError(f"{weights} is not an LGM checkpoint ({reason}). Use {WEIGHTS_FILE}.") from error
-    return (model.cuda().half() if torch.cuda.is_available() else model.float()).eval()
+    return on_best_device("LGM", model, halved=True)
 
 
 def lgm_cameras(elevation: float) -> list[Camera]:
@@ -67,7 +69,7 @@ def object_square(picture: np.ndarray) -> tuple[np.ndarray, float]:
 
 def recentred_on_white(picture: np.ndarray, size: int) -> np.ndarray:
     centre, side = object_square(picture)
-    corner = np.round((centre - side / 2) * len(picture)).astype(int)
+    corner = np.round((centre - side / 2) * len(picture))
     square = to_image(picture).crop((*corner, *(corner + round(side * len(picture)))))
     return to_array(on_background(square, WHITE).resize((size, size)))
 
@@ -78,7 +80,8 @@ def predict_gaussians(model: LGM, views: Sequence[View]) -> Gaussians:
     size, camera = model.config.input_size, views[0].camera
     pictures = np.stack([recentred_on_white(view.picture, size) for view in views]).transpose(0, 3, 1, 2)
     cameras = lgm_cameras(camera.elevation)
-    predicted = model(torch.from_numpy(pictures), torch.from_numpy(plucker_rays(cameras, size)))
+    with if_memory_runs_out("LGM", "set reconstruction.method=fit"):
+        predicted = model(torch.from_numpy(pictures), torch.from_numpy(plucker_rays(cameras, size)))
     if not all(part.isfinite().all() for part in predicted):
         raise MVRAGError(f"LGM's output is not finite. Check that reconstruction.lgm is an intact {WEIGHTS_FILE}.")
     gaussians = Gaussians(*(part.cpu().numpy() for part in predicted))

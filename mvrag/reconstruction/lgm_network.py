@@ -125,7 +125,7 @@ class LGM(nn.Module):
     def forward(self, views: Tensor, rays: Tensor) -> list[Tensor]:
         """One object's views [4, 3, H, W] in 0..1 and rays [4, 6, H, W] → the fields of `Gaussians`."""
         mean, deviation = views.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-        pixels = torch.cat([(views - mean) / deviation, rays], dim=1).to(self.conv.weight)
+        pixels = torch.cat([(views - mean) / deviation, rays], dim=1).to(self.unet.conv_in.weight)
         raw = self.conv(self.unet(pixels)).float().movedim(1, -1).flatten(0, 2)
         position, opacity, scale, rotation, colour = raw.split(GAUSSIAN_WIDTHS, dim=1)
         return [

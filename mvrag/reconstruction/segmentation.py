@@ -9,12 +9,13 @@ from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor, Sam
 
 from mvrag.common import Failed, Rejected
 from mvrag.config.reconstruction import SegmentationSettings
+from mvrag_model.devices import best_device, on_best_device
 
 
 class Segmenter:
     def __init__(self, settings: SegmentationSettings) -> None:
         self.settings = settings
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.device = best_device()[0]
 
     @cached_property
     def detector(self) -> tuple[Any, Any]:
@@ -32,7 +33,7 @@ class Segmenter:
         except (OSError, ValueError) as error:
             remedy = f"Check the connection, or set `{setting}` to a folder that holds the model."
             raise Failed(f"Cannot load the {setting} {source!r} ({type(error).__name__}). {remedy}") from error
-        return processor, model.to(self.device)
+        return processor, on_best_device(f"The {setting}", model)
 
     @torch.inference_mode()
     def locate(self, photo: Image.Image, subject: str) -> list[float]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+import mvrag_model
 from mvrag.reconstruction.gaussians import Gaussians
 from mvrag.store.workmap import core_count
 from mvrag.views import Camera
@@ -56,9 +57,7 @@ def gsplat_kernel() -> Callable[..., Any] | None:
     """None unless gsplat is installed, has a GPU, and its CUDA code is built, which it attempts on this import."""
     if not find_spec("gsplat"):
         return None
-    import torch
-
-    if not torch.cuda.is_available():
+    if mvrag_model.best_device()[0].type != "cuda":
         return None
     try:
         from gsplat import rasterization
@@ -73,9 +72,10 @@ def draw_with_gsplat(scene: Scene, view: np.ndarray, focal: float, size: int) ->
 
     kernel = gsplat_kernel()
     assert kernel
+    device, _ = mvrag_model.best_device()
     intrinsics = np.array([[focal, 0, size / 2], [0, focal, size / 2], [0, 0, 1]], np.float32)
     positions, axes, opacities, colours, views, lenses = (
-        torch.from_numpy(part).cuda() for part in (*scene, view[None], intrinsics[None])
+        torch.from_numpy(part).to(device) for part in (*scene, view[None], intrinsics[None])
     )
     sums, alpha, _ = kernel(
         means=positions,

@@ -151,6 +151,7 @@ class Result(_Classed, total=False):
     guidance: float
     seconds: float
     device: str
+    precision: str
     toy: bool
     attempts: int
     tuning_steps: int

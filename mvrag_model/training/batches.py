@@ -3,10 +3,16 @@
 So a run resumes exactly, and neither the number of workers nor of processes changes what it sees.
 """
 
+import math
 import multiprocessing
+import pickle
+import shutil
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from types import ModuleType
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -24,6 +30,8 @@ from mvrag_model.training.settings import AugmentSettings, LoopSettings, Mode, S
 from mvrag_model.training.shards import Renders, ShardImage, TrainingData
 
 REFERENCE_COUNT = 4
+# Room for the batches that one worker has ready, with other processes' workers beside it.
+SHARED_BYTES = 2**29
 CPU = torch.device("cpu")
 _ORDER, _CHOICES, _NOISE = range(3)
 
@@ -129,7 +137,8 @@ class Batch(NamedTuple):
     """[B × V, channels, height, width]."""
     draws: Tensor
     """[B, DRAWS] uniform numbers, for the objective's own choices."""
-    seed: int
+    encoder_noise: Tensor | None
+    """Like `noise`, for the autoencoder's sample of the targets."""
 
 
 DRAWS = 24
@@ -195,6 +204,10 @@ class Batches(Dataset[Batch]):
         randoms = [np.random.default_rng([_NOISE, self.settings.seed, step, slot]) for slot in slots]
         shape = (len(samples[0].targets), *self.latent_shape)
         cameras = [sample.cameras for sample in samples if sample.cameras is not None]
+
+        def normal() -> Tensor:
+            return torch.from_numpy(np.concatenate([random.standard_normal(shape, np.float32) for random in randoms]))
+
         return Batch(
             captions=[sample.caption for sample in samples],
             dropped=[sample.dropped for sample in samples],
@@ -202,9 +215,9 @@ class Batches(Dataset[Batch]):
             targets=torch.stack([self.source.target(each) for sample in samples for each in sample.targets]),
             references=torch.stack(references) if references else None,
             slots=torch.from_numpy(indices),
-            noise=torch.from_numpy(np.concatenate([r.standard_normal(shape, np.float32) for r in randoms])),
+            noise=normal(),
             draws=torch.from_numpy(np.stack([r.random(DRAWS, np.float32) for r in randoms])),
-            seed=int(randoms[0].integers(2**62)),
+            encoder_noise=normal(),
         )
 
     def load(self, steps: range, parts: Sequence[range], workers: int, pin: bool = False) -> Iterator[Batch]:
@@ -213,17 +226,32 @@ class Batches(Dataset[Batch]):
         context = multiprocessing.get_context("forkserver")
         if workers:
             context.set_forkserver_preload([__name__])
+        # Tensors travel through shared memory, of which a container has 64 MB. Bytes go through a pipe.
+        piped = workers > 0 and sys.platform == "linux" and shutil.disk_usage("/dev/shm").free < workers * SHARED_BYTES
         loader = DataLoader(
             self,
             batch_size=None,
             sampler=((step, slots) for step in steps for slots in parts),
             num_workers=workers,
+            collate_fn=pickle.dumps if piped else None,
             pin_memory=pin,
             multiprocessing_context=context if workers else None,
             # Spares the global generator, from which the loader would draw seeds that we do not use.
             generator=torch.Generator(),
         )
-        return iter(loader)
+        with _script_hidden():
+            batches = iter(loader)
+        return map(pickle.loads, batches) if piped else batches
+
+
+@contextmanager
+def _script_hidden() -> Iterator[None]:
+    """A new worker would run the user's script again, and needs nothing of it."""
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
 
 
 def micro_batches(settings: LoopSettings, process: int, processes: int) -> list[range]:
@@ -231,5 +259,6 @@ def micro_batches(settings: LoopSettings, process: int, processes: int) -> list[
     if settings.batch_size < processes:
         raise MVRAGError(f"batch_size {settings.batch_size} is less than the {processes} processes: raise it")
     mine = range(process, settings.batch_size, processes)
-    size = settings.micro_batch_size or len(mine)
+    # As even as the limit allows, so that a compiled step sees few shapes.
+    size = math.ceil(len(mine) / math.ceil(len(mine) / (settings.micro_batch_size or len(mine))))
     return [mine[start : start + size] for start in range(0, len(mine), size)]

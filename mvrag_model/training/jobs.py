@@ -9,10 +9,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from accelerate import Accelerator
 
 from mvrag_model.errors import MVRAGError
 from mvrag_model.files import replacing
+from mvrag_model.memory import if_memory_runs_out, release
 from mvrag_model.pipeline import MVRAGPipeline
 from mvrag_model.sources import model_revision, portable_name
 from mvrag_model.training.batches import Modes
@@ -23,7 +25,7 @@ from mvrag_model.training.pretraining import Pretraining
 from mvrag_model.training.scratch import build_pipeline
 from mvrag_model.training.settings import ScratchSettings, TrainingSettings
 from mvrag_model.training.shards import TrainingData, index_shards
-from mvrag_model.training.trainer import Trainer, make_accelerator
+from mvrag_model.training.trainer import Trainer, make_accelerator, training_device
 from mvrag_model.training.validation import split
 
 JOB, RESULT = "job.json", "result.json"
@@ -163,6 +165,13 @@ class TrainingJob:
 
     def train(self, data: TrainingData, progress: Progress | None) -> None:
         """Runs in every process."""
+        remedy = "lower training.micro_batch_size (down to 1), or set training.gradient_checkpointing=true"
+        with if_memory_runs_out("training", remedy):
+            self._train(data, progress)
+        if training_device().type != "cpu":
+            release()
+
+    def _train(self, data: TrainingData, progress: Progress | None) -> None:
         settings, folder = self.settings, self.folder
         accelerator = make_accelerator(settings, folder, isinstance(settings, ScratchSettings))
         if accelerator.is_main_process:
@@ -198,7 +207,7 @@ class TrainingJob:
     def _objective(self, data: TrainingData, accelerator: Accelerator) -> Objective:
         if isinstance(self.settings, TrainingSettings):
             assert self.base is not None
-            pipe = MVRAGPipeline.from_pretrained(self.base, adapter=self.adapter)
+            pipe = MVRAGPipeline.from_pretrained(self.base, adapter=self.adapter, dtype=torch.float32)
             return Objective(pipe, self.settings, self.settings.text_weight, self.settings.resampler_rate)
         # Kept on disk, because a second fit of the autoencoder could turn its axes under the trained U-Net.
         initial = self.folder / INITIAL
@@ -206,7 +215,8 @@ class TrainingJob:
             with replacing(initial) as draft:
                 build_pipeline(data, self.settings).save_pretrained(draft)
         accelerator.wait_for_everyone()
-        return Pretraining(MVRAGPipeline.from_pretrained(initial), self.settings, data.captions())
+        pipe = MVRAGPipeline.from_pretrained(initial, dtype=torch.float32)
+        return Pretraining(pipe, self.settings, data.captions())
 
     def _remove(self, *patterns: str) -> None:
         for path in [path for pattern in patterns for path in self.folder.glob(pattern)]:

@@ -15,6 +15,7 @@ import torch
 from mvrag_model.files import replacing
 from mvrag_model.training.batches import Batches, micro_batches
 from mvrag_model.training.checkpoint import RunState
+from mvrag_model.training.fitting import micro_batch_size
 from mvrag_model.training.pictures import loss_curves, sample_grid
 from mvrag_model.training.shards import TrainingData
 from mvrag_model.training.trainer import Trainer, learning_rate
@@ -34,7 +35,8 @@ class Loop:
     ) -> None:
         self.trainer, self.batches, self.folder, self.base = trainer, batches, folder, base
         self.accelerator, self.settings, self.pipe = trainer.accelerator, trainer.settings, trainer.objective.pipe
-        self.parts = micro_batches(self.settings, self.accelerator.process_index, self.accelerator.num_processes)
+        fitted = replace(self.settings, micro_batch_size=micro_batch_size(trainer, batches))
+        self.parts = micro_batches(fitted, self.accelerator.process_index, self.accelerator.num_processes)
         self.record = json.loads((folder / RECORD).read_bytes())
         trained = trainer.objective.trained()
         self.state = RunState(folder / CHECKPOINT, trained, trainer.optimizers, trainer.scaler, self.record)

@@ -8,6 +8,7 @@ from diffusers import DDPMScheduler
 from torch import Tensor, nn
 
 from mvrag_model.components import asset_prompt
+from mvrag_model.devices import upload
 from mvrag_model.pipeline import MVRAGPipeline
 from mvrag_model.training.batches import Batch, Batches, Modes, Pixels
 from mvrag_model.training.settings import LoopSettings
@@ -55,12 +56,12 @@ class Objective(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """The [B] losses."""
         pipe, device = self.pipe, self.pipe.device
-        batch = Batch._make(x.to(device, non_blocking=True) if isinstance(x, Tensor) else x for x in batch)
+        batch = Batch._make(upload(x, device) if isinstance(x, Tensor) else x for x in batch)
         with self.without_autocast():
             batch = self.augment(batch)
             latents = batch.targets
             if latents.dtype == torch.uint8:
-                latents = pipe.encode_latents(latents, torch.Generator().manual_seed(batch.seed))
+                latents = pipe.encode_latents(latents, batch.encoder_noise)
             latents = latents.float()
         return self.losses(batch, latents, self.text(batch), *self.tokens(batch))
 

@@ -80,11 +80,11 @@ class LoopSettings(_Bounded):
     precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto"
     """auto is bf16 on a GPU that has it, fp16 on an older GPU, and fp32 elsewhere."""
     micro_batch_size: int | None = None
-    """Most samples that one process holds at once; gradients accumulate up to batch_size."""
+    """Most samples that one process holds at once; gradients accumulate. Unset: as many as fit a CUDA card."""
     gradient_checkpointing: bool = False
     """Recompute the U-Net's activations in the backward pass, to save memory."""
-    compile: bool = False
-    """Use torch.compile, which takes minutes before the first step."""
+    compile: bool | None = None
+    """Use torch.compile, which takes minutes before the first step. Unset: on CUDA, in a run that earns them back."""
     workers: int | None = None
     """Loader processes for each training process. Unset: up to 8 beside a GPU, none on a CPU."""
     checkpoint_every: int = 500

@@ -10,24 +10,40 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from mvrag_model.compiling import can_compile
+from mvrag_model.devices import announce, best_device, precision_name
 from mvrag_model.errors import MVRAGError
+from mvrag_model.placement import chosen_precision
 from mvrag_model.training.batches import Batch
 from mvrag_model.training.objective import Objective
 from mvrag_model.training.settings import LoopSettings
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "no": torch.float32}
+# From here on, compiling saves more time than it takes.
+COMPILE_FROM_STEPS = 5000
+
+
+def training_device() -> torch.device:
+    """In a launched run only its type counts, since accelerate gives each process a card of its own."""
+    device, _ = best_device()
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    return device
 
 
 def make_accelerator(settings: LoopSettings, folder: Path | None, has_idle_parameters: bool) -> Accelerator:
     precision: str = settings.precision
-    if precision == "auto" and torch.cuda.is_available():
+    device = training_device()
+    if precision == "auto" and (chosen := chosen_precision()):
+        precision = next(name for name, dtype in DTYPES.items() if precision_name(dtype) == chosen)
+    if precision == "auto" and device.type == "cuda":
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    if precision == "fp16" and not torch.accelerator.is_available():
+    if precision == "fp16" and device.type == "cpu":
         raise MVRAGError("precision fp16 needs a GPU: use auto, bf16 or fp32")
     # accelerate keeps its settings in a singleton, and one process may train a base and then an adapter.
     AcceleratorState._reset_state(reset_partial_state=True)
     return Accelerator(
-        cpu=not torch.accelerator.is_available(),
+        cpu=device.type == "cpu",
         mixed_precision=precision if precision in DTYPES else "no",
         log_with="tensorboard" if folder else None,
         project_dir=folder,
@@ -51,12 +67,14 @@ class Trainer:
                 if not parameter.requires_grad:
                     parameter.data = parameter.data.to(dtype)
         pipe.to(accelerator.device)
+        announce("Training", accelerator.device, dtype)
         if not objective.has_idle_parameters and accelerator.device.type == "cuda":
             for module in filter(None, (pipe.unet, pipe.vae)):
                 module.to(memory_format=torch.channels_last)
         if self.settings.gradient_checkpointing:
             pipe.unet.enable_gradient_checkpointing()
-        if self.settings.compile:
+        pays = accelerator.device.type == "cuda" and self.settings.steps >= COMPILE_FROM_STEPS
+        if (pays if self.settings.compile is None else self.settings.compile) and can_compile(accelerator.device):
             # The number of references varies from step to step. The U-Net sees one shape in each mode.
             pipe.unet.compile(dynamic=False)
             for module in filter(None, (pipe.image_encoder, pipe.resampler, pipe.vae and pipe.vae.encoder)):
@@ -65,6 +83,9 @@ class Trainer:
         self.optimizers = objective.optimizers(torch.bfloat16 if dtype == torch.bfloat16 else torch.float32)
         self.scaler = accelerator.scaler or torch.amp.GradScaler(enabled=False)
         self.model = accelerator.prepare(objective)
+        # accelerate's autocast wrapper refers back to the model, which would then outlive the run on the GPU.
+        for name in ("forward", "_original_forward"):
+            vars(objective).pop(name, None)
 
     def step(self, step: int, batches: Sequence[Batch]) -> float:
         """Train on this process's micro-batches, and return the mean loss over all processes."""
@@ -79,12 +100,13 @@ class Trainer:
                 if accelerator.device.type == "cpu":
                     # The CPU's fused attention has a backward pass several times slower than plain products.
                     stack.enter_context(sdpa_kernel(SDPBackend.MATH))
-                loss = self.model(batch).sum() * weight
+                with accelerator.autocast():
+                    loss = self.model(batch).sum() * weight
                 accelerator.backward(loss)
             total += loss.detach()
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
-        norm = torch.nn.utils.clip_grad_norm_(self.parameters, settings.max_gradient_norm, foreach=True)
+        norm = torch.nn.utils.clip_grad_norm_(self.parameters, settings.max_gradient_norm)
         mean = accelerator.reduce(total, "mean").item()
         # In fp16, overflowing gradients are how the scaler finds its scale, and it skips those steps.
         if not math.isfinite(mean) or not (self.scaler.is_enabled() or norm.isfinite()):

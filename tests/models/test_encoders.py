@@ -20,7 +20,7 @@ TEXTS = ["a dog", "Citroën 2CV", "very " * 100 + "long"]
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr("mvrag_model.devices.CPU_BATCH_SIZE", 2)
+    monkeypatch.setattr("mvrag_model.cpu.CPU_BATCH_SIZE", 2)
 
 
 @torch.no_grad()

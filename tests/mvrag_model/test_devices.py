@@ -1,60 +1,54 @@
-from copy import deepcopy
-
 import pytest
 import torch
-from numpy.testing import assert_allclose
-from transformers import AutoModel
 
-from mvrag_model import MVRAGPipeline, devices
-from mvrag_model.pixels import as_batches, preprocess
-from mvrag_model.tuning import tuned_process
-from tests.support.pipelines import HAS_MKL, views
-
-
-@pytest.fixture
-def onednn_calls(monkeypatch):
-    """Tunes the process, sends products of every size to oneDNN, and lists the inputs that reach it."""
-    if not HAS_MKL:
-        pytest.skip("the CPU tuning needs Linux and MKL")
-    calls, multiply = [], torch.ops.mkldnn._linear_pointwise
-
-    def counted(inputs, *rest):
-        calls.append(inputs.shape)
-        return multiply(inputs, *rest)
-
-    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", counted)
-    monkeypatch.setattr(devices, "MIN_WORK", 1)
-    with tuned_process():
-        yield calls
+from mvrag_model import MVRAGPipeline, best_device, devices
+from mvrag_model.checkup.hardware import _driver, agreement
+from mvrag_model.errors import MVRAGError
+from mvrag_model.placement import placed
+from mvrag_model.steps import StaticStep
+from tests.support.fake_gpu import fake_gpu
 
 
-@pytest.mark.parametrize("bias", [True, False])
-@pytest.mark.parametrize("shape", [(12,), (5, 12), (2, 7, 12), (2, 3, 4, 12), (0, 12)])
-def test_a_tuned_layer_gives_the_same_values_and_gradients(onednn_calls, shape, bias):
-    torch.manual_seed(0)
-    plain = torch.nn.Linear(12, 9, bias)
-    tuned = devices.tune_for_cpu(deepcopy(plain))
-    for inputs in (torch.randn(shape), torch.randn(shape[::-1]).permute(*reversed(range(len(shape))))):
-        with torch.no_grad():
-            torch.testing.assert_close(tuned(inputs), plain(inputs))
-        for layer in (plain, tuned):
-            layer(inputs).sum().backward()
-    assert onednn_calls == ([] if 0 in shape else [shape, shape])
-    torch.testing.assert_close(tuned.weight.grad, plain.weight.grad)
-    assert tuned.state_dict().keys() == plain.state_dict().keys()
+@pytest.fixture(autouse=True)
+def no_warning_yet():
+    devices._warn_once.cache_clear()
 
 
-def test_generation_does_not_depend_on_the_library_that_multiplies(saved, photos, request):
-    plain = MVRAGPipeline.from_pretrained(saved)
-    expected = views(plain, images=photos[:2])
-    calls = request.getfixturevalue("onednn_calls")
-    views(plain, images=photos[:2])
-    assert not calls
-    assert_allclose(views(MVRAGPipeline.from_pretrained(saved), images=photos[:2]), expected, atol=1e-3)
-    assert calls
+def test_a_card_that_pytorch_has_no_kernels_for_is_named_and_not_used(caplog):
+    with fake_gpu(capability=(7, 0)):
+        assert best_device()[0].type == "cpu"
+        with pytest.raises(MVRAGError, match=r"sm_70.*starts at sm_75.*CUDA 12\.6"):
+            best_device("cuda")
+    assert "too old" in caplog.text and "Using the CPU" in caplog.text
 
 
-def test_the_class_token_is_that_of_the_whole_network(pipe, photos):
-    pixels = preprocess(as_batches(photos, pipe.device), pipe.probe.processor)
-    expected = AutoModel.from_pretrained(pipe.config.probe_model)(pixels).pooler_output
-    torch.testing.assert_close(pipe.probe(photos), torch.nn.functional.normalize(expected))
+def test_an_old_driver_is_named(tmp_path, monkeypatch, caplog):
+    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 535.104.05\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", "13.2")
+    best_device(), best_device()
+    assert caplog.text.count("update the driver to 580") == 1
+    assert (_driver().state, "535.104.05" in _driver().found) == ("fault", True)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert devices.cuda_problem() is None
+
+
+@pytest.mark.parametrize(("has_bfloat16", "expected"), [(True, torch.bfloat16), (False, torch.float16)])
+def test_only_the_commands_halve_on_a_cpu(monkeypatch, has_bfloat16, expected):
+    monkeypatch.setattr(devices, "cpu_has_bfloat16", lambda: has_bfloat16)
+    assert best_device("cpu", half_on_cpu=True)[1] == expected
+    assert MVRAGPipeline.from_pretrained("starter").precision == torch.float32
+    with placed(None, "float32"):
+        assert best_device("cpu", half_on_cpu=True)[1] == torch.float32
+    with pytest.raises(MVRAGError, match="float32, bfloat16, float16"):
+        placed(None, "double")
+
+
+def test_the_doctor_finds_a_fast_path_that_disagrees(monkeypatch):
+    cpu = torch.device("cpu")
+    assert [one.state for one in agreement(cpu, ["graph"])] == ["ok", "ok"]
+    monkeypatch.setattr(StaticStep, "__call__", lambda self, latents, timestep: torch.zeros_like(latents))
+    assert [one.state for one in agreement(cpu, ["graph"])] == ["ok", "fault"]

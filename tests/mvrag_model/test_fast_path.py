@@ -5,9 +5,10 @@ import copy
 import diffusers
 import pytest
 import torch
+import torch._inductor.config
 from numpy.testing import assert_allclose
 
-from mvrag_model import MVRAGPipeline, best_device, steps
+from mvrag_model import MVRAGPipeline, best_device, compiling, steps
 from mvrag_model.errors import MVRAGError
 from tests.support.pipelines import views
 
@@ -98,6 +99,7 @@ def test_the_step_and_the_decoder_each_compile_once_and_whole(pipe, photos, monk
 
     options = {"backend": backend, "fullgraph": True}
     monkeypatch.setattr(torch, "compile", lambda function, **rest: real_compile(function, **options, **rest))
+    monkeypatch.setattr(steps, "can_compile", lambda device: True)
     pipe.acceleration = "compile"
     for count in (2, 0):
         assert_agrees_with_plain(pipe, images=photos[:count])
@@ -106,16 +108,31 @@ def test_the_step_and_the_decoder_each_compile_once_and_whole(pipe, photos, monk
 
 def test_choice_of_acceleration(monkeypatch):
     cpu, cuda = torch.device("cpu"), torch.device("cuda")
-    monkeypatch.setattr(steps, "find_spec", lambda name: True)
-    assert [steps.resolve("auto", *case) for case in [(cuda, 1), (cuda, 8), (cpu, 8)]] == [
-        "graph",
-        "compile",
-        "graph",
-    ]
+    monkeypatch.setattr(steps, "can_compile", lambda device: True)
+    cases = [(cuda, 0), (cuda, 8), (cuda, steps.COMPILE_AFTER_PROMPTS), (cpu, 10**6)]
+    assert [steps.resolve("auto", *case) for case in cases] == ["graph", "graph", "compile", "graph"]
     with torch.autocast("cpu"):
         assert steps.resolve("compile", cpu, 1) == "off"
     with pytest.raises(MVRAGError, match="turbo"):
         steps.resolve("turbo", cpu, 1)
+
+
+def test_without_a_c_compiler_the_plain_path_runs_and_says_so(pipe, caplog):
+    pipe.acceleration = "compile"
+    compiling.can_compile.cache_clear()
+    try:
+        with torch._inductor.config.patch({"cpp.cxx": ("/no/such/compiler",), "force_disable_caches": True}):
+            assert_agrees_with_plain(pipe)
+            views(pipe)
+    finally:
+        compiling.can_compile.cache_clear()
+    assert caplog.text.count("torch.compile cannot start") == 1
+
+
+def test_progress_counts_the_probe_and_the_main_pass(pipe, photos):
+    reports = []
+    views(pipe, images=photos[:1], progress=lambda *report: reports.append(report))
+    assert reports == [(done, 5) for done in range(1, 6)]
 
 
 def test_half_precision_on_the_best_device(saved, photos):

@@ -9,7 +9,9 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from mvrag_model import MVRAGPipeline, original, published
+from mvrag_model.cpu import cpu_has_bfloat16
 from mvrag_model.embedder import prior_confidence
+from mvrag_model.tuning import tuned_process
 from mvrag_model.weights import Weights
 from tests.support.reference import TINY_MVRAG, full_size_tensors
 
@@ -39,12 +41,12 @@ def test_layers(released):
         assert (output - data[name]).norm() / data[name].norm() < 1e-4, name
 
 
-def assert_generates(released, case, name, **arguments):
+def assert_generates(released, case, name, error=1e-3, **arguments):
     """Returns the α that the pipeline reports."""
     data = load_file(TINY_MVRAG / "generation.safetensors")
     settings = {key: case[key] for key in case.keys() - {"references", "similarity_case"} if "alpha" not in key}
     output = released(latents=data["latents"], **settings, **arguments)
-    assert np.abs(output.images - data[name].numpy()).mean() < 1e-3
+    assert np.abs(output.images - data[name].numpy()).mean() < error
     return output.alpha
 
 
@@ -58,6 +60,18 @@ def test_generation_from_text(released, case):
 def test_generation_from_photos(released, shared, case, name, alpha, reported):
     images = [Image.open(shared / path) for path in case["references"]]
     assert assert_generates(released, case, name, images=images, alpha=alpha) == reported
+
+
+@pytest.mark.parametrize(
+    ("dtype", "error"),
+    # Emulated, bfloat16 takes a minute.
+    [pytest.param(torch.bfloat16, 5e-3, marks=() if cpu_has_bfloat16() else pytest.mark.long), (torch.float16, 1e-3)],
+)
+def test_generation_in_the_precisions_of_the_commands(case, dtype, error):
+    with tuned_process():
+        halved = MVRAGPipeline.from_pretrained(TINY_MVRAG / "checkpoint", dtype=dtype)
+        assert_generates(halved, case, "views_text_only", error)
+    assert halved.precision == dtype
 
 
 def test_similarity(released, shared, case):

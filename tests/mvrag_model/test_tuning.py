@@ -4,7 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.pipelines import HAS_MKL
 from tests.support.reference import TINY_MVRAG
 
 
@@ -16,6 +15,6 @@ def test_only_a_program_that_opts_in_has_its_process_changed(saved):
         "importing": [],
         "loading": [],
         "generating": [],
-        "tuned": ["allocator", "collector", "linear layers", "warnings"] if HAS_MKL else ["collector", "warnings"],
-        "afterwards": ["allocator"] if HAS_MKL else [],
+        "tuned": ["allocator", "collector", "linear layers", "warnings"],
+        "afterwards": ["allocator"],
     }

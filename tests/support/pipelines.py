@@ -3,7 +3,6 @@
 import json
 import shutil
 import string
-import sys
 
 import pytest
 import torch
@@ -23,7 +22,6 @@ from transformers import (
 from mvrag_model import MultiViewUNet, MVRAGPipeline, Resampler
 from mvrag_model.published import stable_diffusion_scheduler
 
-HAS_MKL = sys.platform == "linux" and torch.backends.mkl.is_available()
 TRANSFORMER = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 CROP = {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 32}}
 

@@ -5,8 +5,6 @@ base_model:
 training:
   steps: null
   validation_share: 0.1
-  # Fits a 24 GB card. With 40 GB or more, null is faster.
-  micro_batch_size: 8
 benchmark:
   max_cases: 50
 evaluation:

@@ -14,8 +14,6 @@ training:
   steps: 11000
   batch_size: 24
   learning_rate: 5.0e-6
-  # Fits a 24 GB card. With 40 GB or more, null is faster.
-  micro_batch_size: 8
 aesthetic:
   keep_share: 0.72
 retrieval:

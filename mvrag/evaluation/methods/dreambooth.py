@@ -54,6 +54,7 @@ class DreamBooth(Generator):
     def generate(self, generation: Generation, out: Path, class_name: str | None = None) -> Result:
         """Tunes on the references and writes a view folder. No generation affects the next."""
         from mvrag.evaluation.methods.personalization import Personalization
+        from mvrag_model.memory import if_memory_runs_out
 
         if not generation.images:
             raise Rejected(f"MVDreamBooth has no references to learn {generation.prompt!r} from. Add photos of it.")
@@ -61,8 +62,9 @@ class DreamBooth(Generator):
         pipeline.unet.load_state_dict(self._untuned)
         named = generation.changed(prompt=f"{settings.identifier} {generation.prompt}")
         class_name = class_name or class_of(generation.prompt)
-        tuning = Personalization(pipeline, settings)
-        losses = tuning.run(named, class_name)
+        with if_memory_runs_out("MVDreamBooth", "leave it out of evaluation.studies: it tunes the whole U-Net"):
+            tuning = Personalization(pipeline, settings)
+            losses = tuning.run(named, class_name)
         with tuning.autocast():
             [facts] = generate_views(pipeline, [named.changed(images=[])], [out])
         return facts | {"class": class_name, "tuning_steps": len(losses), "final_loss": losses[-1]}

@@ -18,6 +18,7 @@ from mvrag.store import Case, Item, Job, Photo, Result, Store, Task
 from mvrag.views import read_cameras, view_path
 from mvrag_model.backgrounds import on_background
 from mvrag_model.cameras import VIEW_COUNT
+from mvrag_model.placement import chosen_precision
 
 
 class Trial(NamedTuple):
@@ -46,7 +47,8 @@ class Generator(Task[Result]):
         return [self.revision, shown_name(self.adapter)] if self.adapter else [self.revision]
 
     def settings_key(self) -> list[Any]:
-        return [*self.identity(), self.config.generation.model_dump(exclude={"alpha"})]
+        chosen = [precision] if (precision := chosen_precision()) else []
+        return [*self.identity(), self.config.generation.model_dump(exclude={"alpha"}), *chosen]
 
     @cached_property
     def pipeline(self) -> Any:
@@ -64,7 +66,7 @@ class Generator(Task[Result]):
         return generate_views(self.pipeline, [generation], [out])[0]
 
     def compute(self, source: tuple[Trial, int], out: Path) -> Result:
-        import torch
+        from mvrag_model.devices import device_name
 
         trial, seed = source
         pipeline, case = self.loaded(trial), trial.case.facts
@@ -78,8 +80,7 @@ class Generator(Task[Result]):
         generation = generation.changed(images=[reference_image(self.root, photo) for photo in trial.references])
         started = time.perf_counter()
         facts = self.generate(generation, out)
-        seconds, device = time.perf_counter() - started, pipeline.device
-        name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
+        seconds, name = time.perf_counter() - started, device_name(pipeline.device)
         return facts | {"seconds": round(seconds, 4), "device": name, "toy": pipeline.config.toy}
 
     def run(self, store: Store, trials: Sequence[Trial]) -> list[Item[Result]]:

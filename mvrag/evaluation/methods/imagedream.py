@@ -35,9 +35,11 @@ class ImageDream(Generator):
     @cached_property
     def pipeline(self) -> Any:
         from mvrag.evaluation.methods.imagedream_pipeline import LocalController, PixelController
+        from mvrag_model.devices import announce
 
         kind = PixelController if self.controller == "pixel" else LocalController
         pipeline = kind.from_pretrained(self.source, device="auto", reference_size=None)
+        announce("ImageDream", pipeline.device, pipeline.precision)
         if pipeline.resampler is None:
             raise MVRAGError(f"'{self.source}' is text-only. Give ImageDream's weights.")
         if pipeline.config.mvrag_recipe and kind is PixelController:

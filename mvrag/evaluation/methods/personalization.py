@@ -60,7 +60,7 @@ class Personalization:
         def batch(captions: list[str], latents: Tensor, cameras: Tensor | None) -> Batch:
             noise = torch.randn(latents.shape, generator=random)
             draws = torch.rand(len(captions), DRAWS, generator=random)
-            return Batch(captions, [False] * len(captions), cameras, latents, None, torch.empty(0), noise, draws, 0)
+            return Batch(captions, [False] * len(captions), cameras, latents, None, torch.empty(0), noise, draws, None)
 
         losses = []
         for step in range(settings.steps):
@@ -69,7 +69,7 @@ class Personalization:
             if objects:
                 batches.append(batch([class_name], *objects[step % len(objects)]))
             losses.append(self.trainer.step(step, batches))
-        # The trainer's parts refer to each other, so the moments would stay on the GPU until Python collects them.
+        # Generating needs their room on the GPU.
         for optimizer in self.trainer.optimizers:
             optimizer.state.clear()
         return losses

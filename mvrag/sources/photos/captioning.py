@@ -27,6 +27,7 @@ MODEL_FILES = ["*.json", "*.jinja", "*.txt", "*.safetensors"]
 def _local_describer(settings: CaptioningSettings) -> Callable[[Image.Image], str]:
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
+    from mvrag_model.devices import announce, best_device
     from mvrag_model.sources import fetch
 
     folder = fetch(settings.model, MODEL_FILES)
@@ -37,7 +38,8 @@ def _local_describer(settings: CaptioningSettings) -> Callable[[Image.Image], st
         raise MVRAGError(
             f"{settings.model} is not a vision-language model that transformers loads. Check corpus.captioning.model."
         ) from error
-    model.to(mvrag_model.best_device()[0])
+    announce("Captioning", device := best_device()[0], model.dtype)
+    model.to(device)
 
     def describe(image: Image.Image) -> str:
         content = [{"type": "image", "image": image}, {"type": "text", "text": INSTRUCTIONS}]

@@ -3,6 +3,7 @@ import json
 import tarfile
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -20,8 +21,11 @@ def batches(rendered, shards):
 
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
-def test_any_number_of_workers_gives_the_same_samples(batches):
-    runs = [list(batches.load(range(3, 8), [range(3), range(3, 5)], workers)) for workers in (0, 1, 4)]
+def test_any_number_of_workers_gives_the_same_samples_also_without_shared_memory(batches, monkeypatch):
+    runs = [list(batches.load(range(3, 8), [range(3), range(3, 5)], workers)) for workers in (0, 1)]
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=64 * 2**20))
+    runs.append(list(batches.load(range(3, 8), [range(3), range(3, 5)], 4)))
+    assert not any(batch.targets.is_shared() for batch in runs[2])
     assert len(runs[0]) == 10
     for other in runs[1:]:
         for ours, theirs in zip(runs[0], other, strict=True):

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from mvrag_model.training import train_adapter, train_base
 from mvrag_model.training.__main__ import main
 from mvrag_model.training.jobs import TrainingJob
 from mvrag_model.training.settings import TrainingSettings
+from mvrag_model.training.trainer import Trainer
 
 SETTINGS = TrainingSettings(steps=10, batch_size=5, learning_rate=1e-3, checkpoint_every=5)
 
@@ -129,6 +131,32 @@ def test_losses_and_samples_reach_the_result_and_tensorboard(straight):
 def test_saving_memory_or_time_leaves_the_result_alone(base, shards, straight, change, tmp_path):
     result = train_adapter(base.model, *shards, replace(SETTINGS, **change), tmp_path)
     torch.testing.assert_close(weights(result), weights(straight), atol=1e-4, rtol=0)
+
+
+def test_a_small_card_trains_like_a_large_one_though_the_autoencoder_samples(saved, shards, tmp_path):
+    whole, parts = (
+        train_adapter(saved, *shards, replace(SETTINGS, steps=2, micro_batch_size=size), tmp_path / str(size))
+        for size in (None, 2)
+    )
+    for mode, [(_, loss)] in whole.losses.items():
+        assert parts.losses[mode][0][1] == pytest.approx(loss, rel=1e-5)
+
+
+def test_running_out_of_memory_names_the_settings(base, shards, tmp_path, monkeypatch):
+    monkeypatch.setattr(Trainer, "step", Mock(side_effect=torch.OutOfMemoryError("CUDA out of memory.")))
+    with pytest.raises(MVRAGError, match=r"training\.micro_batch_size.*gradient_checkpointing"):
+        train_adapter(base.model, *shards, SETTINGS, tmp_path)
+
+
+def test_a_script_needs_no_main_guard_for_the_loaders_workers(base, shards, tmp_path):
+    (script := tmp_path / "train.py").write_text(
+        "from pathlib import PosixPath\n"
+        "from mvrag_model.training import train_adapter\n"
+        "from mvrag_model.training.settings import TrainingSettings\n"
+        f"settings = {replace(SETTINGS, steps=2, workers=1)!r}\n"
+        f"print(train_adapter({base.model!r}, *{shards!r}, settings, {tmp_path / 'run'!r}).steps_run)\n"
+    )
+    assert subprocess.check_output([sys.executable, script], text=True, timeout=300) == "2\n"
 
 
 def test_the_resampler_learns_at_its_share_of_the_rate(base, shards, tmp_path):
