@@ -13,8 +13,8 @@ import regex
 from mvrag.common.errors import MVRAGError
 
 # What Windows and spreadsheets save in. Every rarer candidate would take some short texts from these.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1250", "cp1251"]
-_ENCODINGS += ["cp1253", "cp1254", "gb18030", "big5", "cp932", "cp949"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS += ["cp1250", "cp1251", "cp1253", "cp1254", "gb18030", "big5", "cp932", "cp949"]
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+\-@＝＋－＠])")
 # Once for each encoding, since a folder may hold a text file for each photo.
 _announced: set[str] = set()

@@ -155,10 +155,11 @@ def _tables(others: Sequence[str], beside: set[str]) -> list[_CaptionTable]:
             continue
         table = _CaptionTable(-name.count("/"), _TABLE_NAMES.index(match[1].lower()), bool(match[2]), name)
         if table.kind < _OURS or suffix not in (".txt", *SPREADSHEETS):
-            stands_back = suffix in SPREADSHEETS, bool(_BACKUP.search(match[2] or ""))
+            stands_back = bool(_BACKUP.search(match[2] or "")), suffix in SPREADSHEETS
             folders[f"{within}/{table.kind < _OURS}"].append((stands_back, table))
     # A backup counts only where it is alone. So does a spreadsheet, which is then refused and not overlooked.
-    return sorted(table for found in folders.values() for back, table in found if back == min(found)[0])
+    least = {within: min(found)[0] for within, found in folders.items()}
+    return sorted(table for within, found in folders.items() for back, table in found if back == least[within])
 
 
 def _looks_like_table(name: str) -> bool:
