@@ -132,8 +132,8 @@ def _facts(name: str, manifest: Manifest) -> dict[str, Any]:
         metadata |= (others := other_counts(manifest.facts))
         metadata["files"] = sum(manifest.counts.values()) + sum(others.values())
     if skipped := manifest.facts.get("skipped"):
-        types = [dg.TableRecord({**one, "remedy": REMEDIES.get(one["type"], "")}) for one in skipped[:LISTED_DROPS]]
-        metadata["skipped, by type"] = dg.MetadataValue.table(types)
+        types: list[Any] = [{**one, "remedy": REMEDIES.get(one["type"], "")} for one in skipped[:LISTED_DROPS]]
+        metadata["skipped, by type"] = dg.MetadataValue.table(list(map(dg.TableRecord, types)))
     if dropped := manifest.dropped:
         metadata |= _table("dropped", dropped, lambda row: {"state": row.state, "reason": row.reason})
     if manifest.facts.get("flagged"):

@@ -149,6 +149,16 @@ def test_a_spreadsheet_reads_prompts_as_text_and_scores_as_numbers(studied):
     assert "era3d: =SUM(A1)" in [row["item"] for row in rows("dropped.csv")]
 
 
+def test_the_report_accounts_for_every_file_of_the_corpus(lab, page):
+    for name in "<i>DSC_1.CR2", "DSC_2.CR2", "broken.jpg":
+        (lab.root / "photos" / name).touch()
+    lab.run(["corpus", "eval_report"])
+    page.goto((lab.report / "index.html").as_uri())
+    *counts, notes = page.locator("#funnel tr:has(th:text-is('corpus')) td").all_inner_texts()
+    assert counts == ["19", "15", "1", "1", "2"] and ".cr2 2 skipped, such as <i>DSC_1.CR2" in notes
+    assert "One of 2 of type .cr2" in (lab.report / "dropped.csv").read_text("utf-8-sig")
+
+
 def test_held_out_photos_can_be_segmented_first(lab):
     torch.manual_seed(0)
     save_detector(lab.root / "detector")
