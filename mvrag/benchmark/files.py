@@ -12,7 +12,8 @@ from typing import Any
 from mvrag.benchmark.view_folders import import_views, prompt_of
 from mvrag.common import MVRAGError, Rejected, concept_key, file_digest, words_of
 from mvrag.common.images import IMAGE_SUFFIXES, load_image
-from mvrag.sources.captions import name_caption, written_facts
+from mvrag.sources.captions import written_facts
+from mvrag.sources.file_names import photo_labels
 from mvrag.sources.files import list_files, scan, suffix_of
 from mvrag.sources.photos.folder import folder_photos
 from mvrag.store import Facts, Item, Job, Photo, Store, Task
@@ -20,11 +21,10 @@ from mvrag.views import CAMERAS_FILE
 
 # In order of preference.
 PROMPT_COLUMNS = ("prompt", "concept", "objectname", "object", "name", "class", "label", "category", "text", "caption")
-# Folders that hold a part of a data set, and name no concept.
-_PARTS = {"", "train", "test", "val", "validation", "eval", "data", "images", "imgs", "photos"}
-# Those that hold the photos to score against, and those that hold the references. By `_role_key`.
+# Folders that name no concept, by `_role_key`: of the photos to score against, of the references, and of either.
 _SCORED = {"gt", "groundtruth", "truth", "target", "heldout"}
 _REFERENCES = {"retrieved", "retrieval", "reference", "ref", "input", "condition"}
+_SPLITS = {"train", "eval"}
 ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 
 
@@ -99,19 +99,20 @@ def _loose_photos(store: Store, folder: Path, names: list[str], rendered: list[s
     rows = list(filter(is_photo, folder_photos(store, folder)))
     found = written_facts(folder, names, [row.id for row in rows], PROMPT_COLUMNS) if rows else {}
     written = {name: facts.get("caption") for name, facts in found.items()}
-    neighbours = defaultdict(list)
+    places = {row.id: _without_roles(row.id) for row in rows}
+    labels, neighbours = photo_labels(places.values()), defaultdict(list)
     for row in rows:
-        neighbours[_concept_folder(row.id)].append(written.get(row.id))
+        neighbours[labels[places[row.id]].folders].append(written.get(row.id))
 
     def named(row: Item[Photo]) -> Item[Photo]:
-        within = _concept_folder(row.id)
-        if not within:
-            prompt = written.get(row.id) or name_caption(folder, posixpath.basename(row.id), with_folder=False)
+        label = labels[places[row.id]]
+        if not label.concept:
+            prompt = written.get(row.id) or label.own or words_of(folder.name)
             return row.with_facts({"concept": prompt, "prompt": prompt})
         # Texts that differ from photo to photo are captions, and one that they share is the prompt.
-        texts, name = neighbours[within], words_of(posixpath.basename(within))
+        texts = neighbours[label.folders]
         shared = len(texts) > 1 and len(set(texts)) == 1 and texts[0]
-        return row.with_facts({"concept": name, "prompt": shared or name})
+        return row.with_facts({"concept": label.concept, "prompt": shared or label.concept})
 
     return [named(row) for row in rows]
 
@@ -121,16 +122,9 @@ def _role_key(folder: str) -> str:
     return re.sub(r"(image|img|photo|view)?s?$", "", concept_key(folder).replace(" ", ""), count=1)
 
 
-def _names_no_concept(folder: str) -> bool:
-    return folder.lower() in _PARTS or _role_key(folder) in _SCORED | _REFERENCES
-
-
-def _concept_folder(name: str) -> str:
-    """The nearest folder around a photo that names a concept."""
-    within = posixpath.dirname(name)
-    while within and _names_no_concept(posixpath.basename(within)):
-        within = posixpath.dirname(within)
-    return within
+def _without_roles(name: str) -> str:
+    *folders, file = name.split("/")
+    return "/".join([*(one for one in folders if _role_key(one) not in _SCORED | _REFERENCES | _SPLITS), file])
 
 
 def _unpack(source: Path, out: Path) -> Facts:

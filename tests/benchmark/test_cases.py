@@ -90,7 +90,8 @@ def test_every_layout_gives_the_same_cases(read, tmp_path, layout):
 
 
 @pytest.mark.parametrize(
-    ("scored", "references"), [("{}/gt", "{}/retrieved"), ("GT_images/{}", "References/{}"), ("{}/Ground Truth", "{}")]
+    ("scored", "references"),
+    [("{}/gt", "{}/retrieved"), ("GT_images/{}", "References/{}"), ("{}/Ground Truth", "{}/front")],
 )
 def test_a_benchmark_that_sets_its_true_photos_apart_is_scored_on_those(read, tmp_path, scored, references):
     places = [scored, references, references, references, references]

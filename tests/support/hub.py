@@ -13,6 +13,11 @@ COMMIT = "c0ffee" * 6 + "abcd"
 EARLIER_TAG, EARLIER_COMMIT = "v1", "decade" * 6 + "abcd"
 
 
+def version_of(file):
+    """Not from its content, which may be gigabytes."""
+    return hashlib.sha1(f"{file} {file.stat().st_size} {file.stat().st_mtime_ns}".encode()).hexdigest()
+
+
 class HubHandler(BaseHTTPRequestHandler):
     """The three routes of the Hugging Face hub that a download uses."""
 
@@ -32,14 +37,16 @@ class HubHandler(BaseHTTPRequestHandler):
             file = folder.joinpath(*route[2:])
             if file.name in self.server.withheld:
                 return self.answer(403, b"{}")
-            body = file.read_bytes()
-            return self.answer(200, body, {"X-Repo-Commit": commit, "ETag": hashlib.sha1(body).hexdigest()})
+            headers = {"X-Repo-Commit": commit, "ETag": version_of(file), "Content-Length": file.stat().st_size}
+            self.answer(200, b"", headers)
+            with file.open("rb") as content:
+                return self.command == "GET" and self.connection.sendfile(content)
         listing = [
             {
                 "type": "file",
                 "path": file.relative_to(folder).as_posix(),
                 "size": file.stat().st_size,
-                "oid": hashlib.sha1(file.read_bytes()).hexdigest(),
+                "oid": version_of(file),
             }
             for file in folder.rglob("*.*")
         ]

@@ -214,3 +214,15 @@ def test_ready_made_renders_in_each_layout_on_disk(server, gobjaverse, tmp_path)
     layouts.write(folder, {"0/102.tar": archive})
     assert len(gobjaverse(gobjaverse_folder=str(folder)).items) == 3
     assert not server.asked("campos")
+
+
+def test_the_licence_filter_holds_for_ready_made_renders_and_where_xls_list_is_wrong(server, store, online, gobjaverse):
+    def licences(**objects):
+        rows = load_objects(store, online(objects={"licences": ["cc0"], **objects})).rows
+        return {row.id: row.facts["licence"] for row in rows if row.usable}
+
+    assert licences(dataset="gobjaverse") == {uid(2): "cc0"}
+    row = {"source": "sketchfab", "license": "cc0", "fileType": "glb", "sha256": "", "metadata": "{}"}
+    listed = [row | {"fileIdentifier": f"https://sketchfab.com/3d-models/{uid(index)}"} for index in (1, 2)]
+    server.files[HUB.format("allenai/objaverse-xl", "sketchfab/sketchfab.parquet")] = layouts.parquet(listed)
+    assert licences(dataset="objaverse_xl", xl_parts=["sketchfab"]) == {uid(2): "cc0"}
