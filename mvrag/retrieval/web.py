@@ -6,8 +6,8 @@ from contextlib import closing
 
 from mvrag.common import Failed
 from mvrag.config import ComputeSettings, DownloadSettings, RetrievalSettings
-from mvrag.retrieval.analysis import searchable
-from mvrag.retrieval.bm25 import BM25
+from mvrag.retrieval.bm25 import BM25, MAX_PROMPT_LENGTH
+from mvrag.retrieval.names.prompt import name_in
 from mvrag.sources.licences import licence_name
 from mvrag.sources.photos.commons import CommonsSearch, web_fetcher
 from mvrag.sources.photos.fetching import impatient
@@ -30,8 +30,9 @@ class WebPhotos:
     def __init__(self, store: Store, settings: RetrievalSettings, download: DownloadSettings) -> None:
         """Sends nothing yet. Each photo's `file` is relative to the store's work folder."""
         self.store, self.root = store, store.workspace.root
-        # A raw score grows with the corpus, and a page is too small to reach any.
-        self.settings = settings.changed(method="bm25", min_score=0)
+        # A raw score grows with the corpus, and a page is too small to reach any. The usual gate takes its place.
+        coverage = settings.min_coverage or (RetrievalSettings().min_coverage if settings.min_score else 0)
+        self.settings = settings.changed(method="bm25", min_score=0, min_coverage=coverage)
         download = download.changed(
             attempts=min(download.attempts, 2),
             timeout=min(download.timeout, 20),
@@ -41,12 +42,16 @@ class WebPhotos:
         self.services = [CommonsSearch(store, download), OpenverseSearch(store, download, self.settings.web_licences)]
         self.why_nothing = ""
         """Of the last prompt."""
-        self.cut_short = False
+        self._unanswered = False
+
+    @property
+    def cut_short(self) -> bool:
         """Whether a search or a download for the last prompt failed, so that another try could find more."""
+        return self._unanswered or self.fetcher.may_yet_arrive
 
     def usable(self, prompt: str) -> Iterator[Photo]:
         """Downloaded photos that pass, best first. A page is asked for only when those before it are used up."""
-        self.why_nothing, self.cut_short = "", False
+        self.why_nothing, self._unanswered = "", False
         self.fetcher.problems.clear()
         seen: set[str] = set()
         near: list[Photo] = []
@@ -61,7 +66,6 @@ class WebPhotos:
 
         def new(photos: Iterable[Photo]) -> Iterator[Photo]:
             for photo in photos:
-                self.cut_short |= any(row.state == "failed" for row in self.fetcher.problems)
                 if photo["key"] not in seen:
                     seen.add(photo["key"])
                     yield photo
@@ -70,26 +74,26 @@ class WebPhotos:
         if not seen:
             yield from new(ranker.readable(near))
         if problems := self.fetcher.problems:
-            self.cut_short |= any(row.state == "failed" for row in problems)
-            self.why_nothing = f"{len(problems)} photos on the web match {prompt!r}, but {problems[0].reason}"
+            self.why_nothing = f"Photos on the web match {prompt!r}, but none arrived. {problems[0].reason}"
 
     def _pages(self, prompt: str) -> Iterator[list[Photo]]:
         """Commons before Openverse, which allows far fewer searches."""
-        name, answered = searchable(prompt), False
+        # The services want every word of a query, so they get the name alone.
+        name, answered = name_in(prompt[:MAX_PROMPT_LENGTH]) or prompt, False
         searches = [self._answers(service, name) for service in self.services]
         for _ in range(PAGES):
             for search in searches:
                 if (page := next(search, None)) is not None:
                     answered = True
                     yield page
-        if self.cut_short and not answered:
+        if self._unanswered and not answered:
             reasons = " ".join(service.problem for service in self.services)
             raise Failed(f"The web could not be searched for {prompt!r}. {reasons}")
 
     def _answers(self, service: PhotoSearch, name: str) -> Iterator[list[Photo]]:
         for page in service.pages(name):
             if page.state == "failed":
-                self.cut_short = True
+                self._unanswered = True
                 if not service.problem:
                     service.problem = page.reason
                     log.warning("%s could not be searched: %s", service.name, page.reason)

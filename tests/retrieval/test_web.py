@@ -96,6 +96,25 @@ def test_own_photos_come_first_and_the_web_only_fills_up(web, server, search, tm
     assert len(search("axolotl", "--photos", "photos", "--web", "--exclude", hits[2]["path"])) == 2
 
 
+def test_a_near_match_says_so_and_gives_way_to_the_very_thing(web, server, run, search, tmp_path, caplog):
+    layouts.write(tmp_path / "photos", {"iPhone 15.jpg": layouts.picture(0), "leek.jpg": layouts.picture(1)})
+    [hit] = search("iPhone 15 Pro", "--photos", "photos", "--web")
+    assert "Pro" in hit["near"] and "\tonly near: " in run("search", "iPhone 15 Pro", "--photos", "photos")
+    caplog.clear()
+    folder = Path(run("generate", "iPhone 15 Pro", "--photos", "photos", *QUICK).strip())
+    assert json.loads((folder / "record.json").read_bytes())["references"][0]["near"] == hit["near"]
+    assert f"only near: {hit['near']}" in caplog.text
+
+    web.on_commons("Citroën DS.jpg", about="In the street")
+    web.on_commons("Citroën DS logo.jpg")
+    web.on_commons("Renault 4.jpg", about="A rival of the Citroën DS")
+    paper = {"retrieval.min_coverage": 0, "retrieval.min_score": 9.36}
+    assert titles(search("a shiny Citroën DS on a road", "--web", **paper)) == ["Citroën DS.jpg"]
+    assert server.asked("thumb") == ["/thumb/0/960px"]
+    web.on_commons("iPhone 15 Pro.jpg")
+    assert titles(search("iPhone 15 Pro", "--photos", "photos", "--web")) == ["iPhone 15 Pro.jpg"]
+
+
 def test_further_pages_refill_and_openverse_is_spared_when_commons_has_enough(web, server, search):
     for number in range(53):
         path = web.on_commons(f"Okapi ({number}).jpg", licence="CC0" if number >= 48 else "GFDL")

@@ -91,7 +91,7 @@ def _from_corpus(store: Store, config: Config, index: Manifest[Index], prompts: 
         def find(prompt: str) -> tuple[list[Photo], bool]:
             fetcher.problems.clear()
             hits = retriever.references(prompt)
-            return hits, len(hits) < deep.references and any(row.state == "failed" for row in fetcher.problems)
+            return hits, len(hits) < deep.references and fetcher.may_yet_arrive
 
         return _retrieved(store, "retrievals", [retriever.index_key, deep.model_dump()], prompts, find, fetcher)
 
@@ -154,8 +154,8 @@ def find_candidates(store: Store, config: Config, index: Manifest[Index], benchm
         exact = {name: sum(not photo.get("near") for photo in photos) for name, photos in retrieved.items()}
         short = {name: prompts[name] for name, count in exact.items() if count < config.retrieval.references}
         for name, photos in allowed(_from_web(store, config, short))[0].items():
-            own = {photo["key"] for photo in retrieved[name]}
-            retrieved[name] = exact_ones(retrieved[name], [photo for photo in photos if photo["key"] not in own])
+            known = {photo["key"] for photo in retrieved[name]}
+            retrieved[name] = exact_ones(retrieved[name], [photo for photo in photos if photo["key"] not in known])
     relevant = pools | _chosen_first(store, config.retrieval, retrieved)
     # From the text alone, a held-out object would say nothing about the adapter.
     lacking = (case for case in benchmark.items if case.facts["split"] == "unseen" and not relevant[case.id])

@@ -86,7 +86,12 @@ class PhotoFetcher:
     absolute: bool = False
     """Whether each `file` is, for a reader in another work folder."""
     problems: list[Item] = field(default_factory=list)
-    """The photos that `arrived` has passed over. Those that `failed` may come next time."""
+    """The photos that `arrived` has passed over."""
+
+    @property
+    def may_yet_arrive(self) -> bool:
+        """Whether any of those failed for a cause that may pass."""
+        return any(row.state == "failed" for row in self.problems)
 
     @cached_property
     def _downloader(self) -> Downloader:
@@ -103,8 +108,9 @@ class PhotoFetcher:
             if item.usable:
                 file = f"store/{item.key}/{item.facts['name']}"
                 facts = photo | {"file": str(self.store.workspace.root / file) if self.absolute else file}
-                item = Item(item.id, item.facts["content"], item.state, facts)
-            rows.append(item)
+                rows.append(Item(item.id, item.facts["content"], item.state, facts))
+            else:
+                rows.append(item)
         return rows
 
     def arrived(self, photos: Iterable[Photo]) -> Iterator[Photo]:
