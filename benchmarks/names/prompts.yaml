@@ -56,6 +56,15 @@ distractors:
   grapefruit: 'grapefruit'
   seahorse: seahorse
   vespa: vespa
+  yamaha: 'yamaha motorcycle'
+  eclair: 'eclair'
+  snowman: 'snowm[ae]n'
+  guinness: 'guinness'
+  papaya: 'papaya'
+  cabbage: 'cabbage'
+  penny: 'penny.farthing'
+  gopro: 'go ?pro'
+  deere: 'john deere'
 prompts:
   plain:
     Granny Smith: granny_smith
@@ -467,3 +476,330 @@ prompts:
     Nikon D850 battery:
     tiger lily:
     giraffe weevil:
+# Written after the last tuning, about other things.
+fresh:
+  plain:
+    Concorde: concorde
+    Supermarine Spitfire: spitfire
+    DeLorean: delorean
+    Land Rover Defender: defender
+    Unimog: unimog
+    Honda Super Cub: cub
+    Rolex Submariner: submariner
+    Minimoog: minimoog
+    Zippo: zippo
+    swiss army knife: swiss_knife
+    Chemex: chemex
+    Aeron chair: aeron
+    panton chair: panton
+    Tamagotchi: tamagotchi
+    furby: furby
+    quetzal: quetzal
+    tarsier: tarsier
+    capybara: capybara
+    fennec fox: fennec
+    platypus: platypus
+    cassowary: cassowary
+    barn owl: barn_owl
+    stag beetle: stag_beetle
+    rafflesia: rafflesia
+    monstera: monstera
+    baobab: baobab
+    rambutan: rambutan
+    trebuchet: trebuchet
+    orrery: orrery
+    adidas samba: samba
+    Hawker Hurricane:
+    Rolex Daytona:
+    adidas Gazelle:
+    Land Rover Discovery:
+    Honda Gold Wing:
+    Herman Miller Embody chair:
+    snowy owl:
+    arctic fox:
+    dung beetle:
+    fiddler crab:
+    Hermes Kelly bag:
+    aardvark:
+    bagpipes:
+    jackfruit:
+    Dyson Airwrap:
+    Kikkoman teriyaki sauce:
+    Pringles Paprika:
+    Toblerone dark chocolate:
+    Makita circular saw:
+    Yamaha motorcycle: yamaha
+  letters and digits:
+    A10 Thunderbolt: a10
+    SR71: sr71
+    P-51: p51
+    Su27: su27
+    Ju52: ju52
+    cessna172: cessna172
+    DMC12: delorean
+    Mazda MX5: mx5
+    AE 86: ae86
+    Aston Martin DB-5: db5
+    Nintendo64: n64
+    TI84: ti84
+    Casio F91W: f91w
+    Polaroid SX70: sx70
+    GoPro Hero11: gopro
+    Go Pro: gopro
+    Fujifilm X-100V: x100
+    Technics SL1200: sl1200
+    yamaha dx-7: dx7
+    Dyson V 15: dyson
+    air pods pro: airpods
+    hurdygurdy: hurdy
+    sharpei: shar_pei
+    penny farthing: penny
+    Landrover Defender: defender
+    De Lorean: delorean
+  model numbers:
+    Trabant 601: trabant
+    Fiat 500: fiat500
+    Volvo 240: volvo240
+    Renault 4: renault4
+    Mercedes G-Class: g_class
+    BMW 3 Series: series3
+    Ducati 916: ducati
+    Pixel 7: pixel7
+    Pixel 7a: pixel7a
+    Xbox Series X: xbox_x
+    Raspberry Pi 4: pi4
+    DJI Mavic 3: mavic
+    Spitfire Mk 9: spitfire
+    Birkin 30: birkin
+    A-4 Skyhawk:
+    P-38 Lightning:
+    Su-35:
+    Ju 87:
+    Cessna 152:
+    Fiat 600:
+    Fiat 126p:
+    Volvo 740:
+    Renault 5:
+    Mazda MX-30:
+    Aston Martin DB9:
+    Mercedes B-Class:
+    BMW 5 Series:
+    Ducati 996:
+    Pixel 4:
+    Xbox Series S:
+    Raspberry Pi 5:
+    TI-89:
+    Polaroid 600:
+    GoPro Hero 7:
+    DJI Mavic 2:
+    Fujifilm X100F:
+    Yamaha DX100:
+    Dyson V8:
+    Sinclair ZX81:
+    Defender 90:
+    Sputnik 2:
+    John Deere 8400:
+  units and sizes:
+    Toblerone 100g: toblerone
+    Tabasco 2 fl oz: tabasco
+    Kikkoman soy sauce 1L: kikkoman
+    Pringles Sour Cream and Onion 200g: pringles
+    Guinness 500ml can: guinness
+    Stanley Quencher 30oz: stanley
+    Kallax 147x147: kallax
+    Kanken backpack 7L: kanken
+    Crocs clog EU 42: crocs
+    Pixel 7 256 GB: pixel7
+    Xbox Series X 2TB: xbox_x
+    artichokes 500 grams: artichoke
+    Rambutan (1 lb): rambutan
+    anvil 110 lbs: anvil
+    Papaya approx. 800 g: papaya
+    6 x Galia melon: galia_melon
+    ginger 100g: ginger
+    White cabbage, per kg: cabbage
+    Fanta 1.5L:
+    Sriracha 455 ml:
+    Lychees 500g:
+    Hydro Flask 32 oz:
+    Kinder Bueno 43g:
+    Celeriac 1 pc:
+  plurals:
+    floating shelf: shelf
+    horse hoof: hoof
+    dinosaur vertebra: vertebra
+    candelabrum: candelabrum
+    snowman: snowman
+    casino die: die
+    penknife: penknife
+    platypuses: platypus
+    cassowaries: cassowary
+    armadillos: armadillo
+    abaci: abacus
+    puffin: puffin
+    orreries: orrery
+    walruses:
+    bacteria:
+    midwives:
+  typos:
+    capibara: capybara
+    platipus: platypus
+    armadilo: armadillo
+    casowary: cassowary
+    tarsir: tarsier
+    artichoak: artichoke
+    trebuchette: trebuchet
+    harpsicord: harpsichord
+    didgeridu: didgeridoo
+    metronom: metronome
+    Tamagochi: tamagotchi
+    Tobleron: toblerone
+    Guiness: guinness
+    Rolex Submarnier: submariner
+    Delorian: delorean
+    Aston Matrin DB5: db5
+    Ducatti 916: ducati
+    fenec fox: fennec
+    sphinx cat: sphynx
+    rambutam: rambutan
+    papaia: papaya
+    sunflwoer: sunflower
+    muffin tin:
+    tarsus:
+    marina crane:
+    chemise:
+    morsel:
+    protein shaker:
+    Zappa:
+    Panto:
+    anvils of Crom:
+    Trabuco:
+  transliteration:
+    Spaetzle: spaetzle
+    Döner: doener
+    pao de queijo: pao
+    paczki: paczki
+    banh mi: banh_mi
+    eclair: eclair
+    Blahaj: blahaj
+    Fjallraven Kanken: kanken
+    Fjaellraeven: kanken
+    Hermes Birkin: birkin
+    kakapo: kakapo
+    ushanka: ushanka
+    Zenit: zenit
+    Спутник 1: sputnik
+    Трабант 601: trabant
+    капибара: capybara
+    Maultaschen:
+    Gemüse:
+    валенки:
+    Буран:
+    pho bo:
+  Chinese and Japanese:
+    けん玉: kendama
+    コケシ: kokeshi
+    鳥居: torii
+    ランドセル: randoseru
+    たい焼き: taiyaki
+    新幹線: shinkansen
+    タヌキ: tanuki_ja
+    饺子: dumpling_zh
+    餃子: dumpling_zh
+    二胡: erhu_zh
+    风筝: kite_zh
+    算盘: abacus_zh
+    一条金鱼: goldfish_zh
+    长颈鹿: giraffe_zh
+    新鲜的西瓜: watermelon_zh
+    牙刷: toothbrush_zh
+    蜗牛: snail_zh
+    油纸伞: umbrella_zh
+    牛:
+    鹿:
+    狮子:
+    南瓜:
+    鲸鱼:
+    牙膏:
+    鳥:
+    たこ焼き:
+    ランプ:
+    包子:
+  descriptive words:
+    a sleek Concorde airliner in flight: concorde
+    WWII Spitfire fighter plane: spitfire
+    a battered old Land Rover Defender: defender
+    light blue Trabant 601 car: trabant
+    1964 Aston Martin DB5 in silver: db5
+    Ducati 916 superbike: ducati
+    a green John Deere tractor: deere
+    vintage Polaroid SX-70 instant camera: sx70
+    Casio F-91W wristwatch: f91w
+    Yamaha DX7 keyboard, studio photo: dx7
+    a chubby capybara: capybara
+    tiny tarsier with huge eyes: tarsier
+    a curious fennec fox, full body: fennec
+    Borzoi dog: borzoi
+    hairless Sphynx cat: sphynx
+    kakapo parrot: kakapo
+    a blooming king protea: protea
+    potted Monstera deliciosa plant: monstera
+    freshly picked morel mushroom: morel
+    medieval wooden trebuchet: trebuchet
+    an ornate brass orrery, game asset: orrery
+    heavy iron anvil: anvil
+    a blue ocarina, 3D render: ocarina
+    a pair of Adidas Samba sneakers: samba
+    creepy Furby toy: furby
+    organic Anjou pears: anjou
+    a head of white cabbage: cabbage
+    one ripe papaya cut in half: papaya
+    a chubby wombat:
+    medieval wooden catapult:
+    an ornate silver samurai helmet:
+    vintage Hasselblad camera:
+    a green Fendt tractor:
+    freshly picked chanterelle mushroom:
+    a blooming corpse flower:
+    hairless Xoloitzcuintle dog:
+    red-eyed tree frog:
+    great white shark:
+    blue jay figurine:
+    golden pheasant:
+  the very thing:
+    Toblerone: toblerone
+    Guinness: guinness
+    armadillo: armadillo
+    artichoke: artichoke
+    guinea pig: guinea_pig
+    hermit crab: hermit_crab
+    mantis shrimp: mantis_shrimp
+    acorn squash: acorn_things
+    AirPods Pro: airpods
+    Nintendo 64: n64
+    ginger: ginger
+    Oreo milkshake: oreo_things
+    crocodile:
+    scorpion:
+    horseshoe:
+    praying mantis:
+    stag:
+    fig:
+    hazelnut:
+    apricot:
+    acorn:
+    saxophone:
+    cello:
+    Pixel 6:
+    Pixel 9 Pro:
+    raspberry pie chart:
+    Concorde grapes:
+    puffin crossing:
+    Zippo fuel:
+    armadillo lizard:
+    Tamagotchi keychain:
+    capybara slippers:
+    papaya salad:
+    leek soup:
+    anvil cloud:
+    Guinness cake:
