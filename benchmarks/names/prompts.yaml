@@ -251,7 +251,7 @@ prompts:
     Pixel 8 128GB:
     Cherries 250g: cherry
   plurals:
-    knives: knife
+    knives: knife swiss_knife penknife
     geese: goose
     wolf: wolf
     cactus: cactus
@@ -437,7 +437,7 @@ prompts:
     Ferrari F40: f40
     Nutella: nutella
     Vespa: vespa
-    knife: knife
+    knife: knife swiss_knife penknife
     bear: bear
     dog: dog white_dog german_shepherd retriever dachshund
     teddy bear: teddy bear_plushie

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from mvrag.common import MVRAGError
 from mvrag.retrieval.lucene import java_class
 from mvrag.retrieval.names import queries
+from mvrag.retrieval.names.grades import EXACT, OTHER, ROUGH, Verdict
 from mvrag.retrieval.names.prompt import Wanted
-from mvrag.retrieval.names.verdict import EXACT, OTHER, ROUGH, Verdict, verdict
+from mvrag.retrieval.names.verdict import verdict
 from mvrag.retrieval.retriever import Hit
 from mvrag.retrieval.sharded import ShardedRetriever
 

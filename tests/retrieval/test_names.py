@@ -9,8 +9,9 @@ import yaml
 from benchmarks import retrieval_gate
 from mvrag.config import RetrievalSettings
 from mvrag.retrieval.bm25 import BM25
+from mvrag.retrieval.names.grades import AKIN, EXACT, OTHER, ROUGH
 from mvrag.retrieval.names.prompt import Wanted, name_in
-from mvrag.retrieval.names.verdict import AKIN, EXACT, OTHER, ROUGH, verdict
+from mvrag.retrieval.names.verdict import verdict
 
 CAPTIONS = [
     *("pineapples", "bananas in a grocery store", "an Arla standard milk carton", "vine tomatoes", "Golden retriever"),
@@ -75,7 +76,7 @@ def test_a_name_finds_its_photo_alone_and_says_if_it_is_only_near(index, prompt,
         ("猫", "lacks '猫'"),
         ("Arla oat milk", "lacks 'oat'"),
         ("strawberry", "is about 'strawberry yoghurt carton'"),
-        ("iPhone 13", "is about 'Case'"),
+        ("iPhone 13", "is about something for it"),
         ("BMW 320", "lacks '320'"),
     ],
 )
@@ -94,6 +95,9 @@ def test_a_word_of_the_dictionary_is_no_slip(index):
         ("kiwi", "kiwi fruit", EXACT),
         ("bear", "a grizzly bear", EXACT),
         ("Vevirabab mug", "the Vevirabab mug that we saw yesterday", EXACT),
+        ("AirPods", "AirPods with charging case", EXACT),
+        ("pumpkin", "Pumpkin Stock Photo", EXACT),
+        ("okapi", "okapi a", EXACT),
         ("cat", "a black cat", EXACT),
         ("banana", "a bunch of bananas", EXACT),
         ("Bugatti 35", "Paris - Retromobile 2012 - Bugatti Type 35 - 004", EXACT),
@@ -106,9 +110,13 @@ def test_a_word_of_the_dictionary_is_no_slip(index):
         ("elephant", "a stuffed elephant", AKIN),
         ("iPhone 15", "iPhone 15 Pro", AKIN),
         ("月饼", "中秋月饼", AKIN),
+        ("Jaguar car", "Jaguar E-Type 1963. A classic car", AKIN),
         ("Vespa scooter", "Vespa Primavera", AKIN),
         ("IKEA chair", "IKEA table", OTHER),
         ("Volkswagen Beetle", "Volkswagen Golf", OTHER),
+        ("owl", "Owl On Tree With Birds Wall Sticker", OTHER),
+        ("BMW X5", "FOR BMW X5 2009 STARTER", OTHER),
+        ("dinosaur", "Cotton Rich Dinosaur Socks", OTHER),
         ("lion", "a sea lion", OTHER),
         ("tiger", "Tiger moth", OTHER),
         ("cow milk", "a milk cow", OTHER),

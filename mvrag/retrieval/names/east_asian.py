@@ -10,6 +10,7 @@ import opencc
 from mvrag.retrieval.lucene import java_cast, java_class
 
 type Use = Literal["name", "idle", "descriptive", "joint"]
+type Segment = tuple[str, Use, frozenset[str]]
 
 _KANA_LETTERS = "\u3041-\u3096\u30a1-\u30fa\u30fc"
 _HAN = "\u3005\u3400-\u9fff\U00020000-\U000323af"
@@ -18,7 +19,8 @@ _KANA = re.compile(f"[{_KANA_LETTERS}]")
 _TO_KATAKANA = {code: code + 0x60 for code in range(0x3041, 0x3097)}
 _TO_HIRAGANA = {katakana: hiragana for hiragana, katakana in _TO_KATAKANA.items()}
 # By the first letter of Jieba's tag, and by Kuromoji's part of speech.
-_CHINESE: dict[str, Use] = {"m": "idle", "q": "idle", "r": "idle", "a": "descriptive"} | dict.fromkeys("pcufd", "joint")
+_CHINESE: dict[Use, str] = {"idle": "mqr", "descriptive": "a", "joint": "pcufd"}
+_BY_TAG = {letter: use for use, letters in _CHINESE.items() for letter in letters}
 _JAPANESE: dict[str, Use] = {"助詞": "joint", "形容詞": "descriptive", "連体詞": "descriptive"}
 # "Black cat" is one word to a segmenter.
 _PREFIXES = set("大小老新旧纯鲜黑白红黄蓝绿灰金子赤青")
@@ -44,7 +46,7 @@ def _converter(direction: str) -> opencc.OpenCC:
 
 
 @lru_cache(4096)
-def segmented(run: str) -> list[tuple[str, Use, frozenset[str]]]:
+def segmented(run: str) -> list[Segment]:
     """Each word, with its use and its spellings."""
     words = _japanese(run) if _KANA.search(run) else _chinese(run)
     for at, (word, _, forms) in enumerate(words):
@@ -56,20 +58,21 @@ def segmented(run: str) -> list[tuple[str, Use, frozenset[str]]]:
     return words
 
 
-def _chinese(run: str) -> list[tuple[str, Use, frozenset[str]]]:
+def _chinese(run: str) -> list[Segment]:
     import rjieba  # Its import loads the dictionary.
 
-    words, at = [], 0
+    words: list[Segment] = []
+    at = 0
     # Jieba knows only simplified characters. Each stands for one traditional character.
     for simplified, tag in rjieba.tag(_converter("t2s").convert(run)):
         typed, at = run[at : at + len(simplified)], at + len(simplified)
         # A verb ends a phrase, but Jieba also takes many a rare noun for one.
-        use = "joint" if tag == "v" and words and at < len(run) else _CHINESE.get(tag[0], "name")
+        use: Use = "joint" if tag == "v" and words and at < len(run) else _BY_TAG.get(tag[0], "name")
         words.append((typed, use, frozenset({typed, simplified, _converter("s2t").convert(simplified)})))
     return words
 
 
-def _japanese(run: str) -> list[tuple[str, Use, frozenset[str]]]:
+def _japanese(run: str) -> list[Segment]:
     japanese = "org.apache.lucene.analysis.ja"
     mode = java_class(f"{japanese}.JapaneseTokenizer$Mode").NORMAL
     romanized = java_class(f"{japanese}.dict.ToStringUtil").getRomanization

@@ -13,8 +13,8 @@ from mvrag.common import fold
 from mvrag.retrieval.analysis import analyzer, searchable
 from mvrag.retrieval.lucene import FIELD, java_class
 from mvrag.retrieval.names import dictionary, vocabulary
+from mvrag.retrieval.names.places import slips_allowed
 from mvrag.retrieval.names.prompt import Wanted
-from mvrag.retrieval.names.verdict import slips_allowed
 from mvrag.retrieval.names.words import Word
 
 # These keep a query under Lucene's 1,024 terms. The verdict still reads every word.
@@ -45,7 +45,9 @@ def by_name(wanted: Wanted) -> Iterator[Any]:
     groups = [(word, _any([*spellings, *_respellings(word)])) for word, spellings in asked]
     # Any two neighbours will do, if one is a code or a proper name.
     pairs = [
-        pair for pair in pairwise(groups) if any(w.role == "code" or not dictionary.is_word(w.forms) for w, _ in pair)
+        list(pair)
+        for pair in pairwise(groups)
+        if any(w.role == "code" or not dictionary.is_word(w.forms) for w, _ in pair)
     ]
     loose = _any(f"({_all(group for _, group in part)})" for part in pairs or [groups])
     yield _parsed(loose)

@@ -1,44 +1,16 @@
 """Whether a caption names the very thing that a prompt wants, something near it, or something else."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
-
-from rapidfuzz.distance import OSA
 
 from mvrag.retrieval.names import dictionary, east_asian, vocabulary
+from mvrag.retrieval.names.grades import AKIN, OTHER, ROUGH, Doubt, Verdict
+from mvrag.retrieval.names.places import places_of
 from mvrag.retrieval.names.prompt import Wanted, family_of, has_code, is_a, is_particular
 from mvrag.retrieval.names.words import Word, meanings, quoted, words_in
 
-EXACT = 1.0
-ROUGH = 0.9
-"""The very thing, but for a detail or a slip in typing."""
-AKIN = 0.8
-"""A variant or a likeness of it, or a scene that holds it."""
-OTHER = 0.5
-"""Another thing, which scores this times the share of the name that it holds."""
 # A caption names its subject early, and an essay must not slow a search.
 _READ = 600
-_NOT_SHOWN_AFTER = {"for", "fits", "like", "from", "without"}
-
-
-class Doubt(NamedTuple):
-    grade: float
-    reason: str
-
-
-class Verdict(NamedTuple):
-    grades: tuple[float, ...]
-    """Worst first, so that verdicts sort."""
-    reason: str
-
-    @classmethod
-    def of(cls, doubts: Sequence[Doubt]) -> Verdict:
-        ordered = sorted(dict.fromkeys(doubts), key=lambda doubt: doubt.grade)
-        reasons = [doubt.reason for doubt in ordered if doubt.grade > OTHER or doubt is ordered[0]]
-        grades = (*sorted({doubt.grade for doubt in ordered}), EXACT)
-        return cls(grades, "; ".join(reasons if grades[0] > OTHER else reasons[:1]))
 
 
 def verdict(wanted: Wanted, caption: str) -> Verdict:
@@ -46,7 +18,7 @@ def verdict(wanted: Wanted, caption: str) -> Verdict:
     words = words_in(caption[:_READ])
     if wanted.name and [word.text for word in words] == [word.text for word in wanted.words]:
         return Verdict.of([])
-    places = _places(wanted.needed, words)
+    places = places_of(wanted.needed, words)
     verdicts = [
         Verdict.of(list(_Reading(wanted, words, places, phrase).doubts()))
         for phrase in _phrases(words, wanted.name)
@@ -54,74 +26,6 @@ def verdict(wanted: Wanted, caption: str) -> Verdict:
     ]
     nothing = Verdict.of([Doubt(0, f"the caption lacks {quoted(wanted.name)}")])
     return max(verdicts, key=lambda one: one.grades, default=nothing)
-
-
-def slips_allowed(word: Word) -> int:
-    """None in a word of the dictionary, since "moose" is no slip for "mouse"."""
-    if word.role != "name" or len(word.text) < 5 or not word.text.isascii() or dictionary.is_word(word.forms):
-        return 0
-    return 1 if len(word.text) < 8 else 2
-
-
-def _slips_between(typed: Word, meant: Word, allowed: int) -> int | None:
-    twice = None
-    for form in meant.forms:
-        if form[:1] != typed.text[0]:
-            continue
-        slips = min(OSA.distance(one, form, score_cutoff=allowed) for one in typed.forms)
-        # Short words lie close together, so another letter makes another word.
-        is_other = len(typed.text) == len(form) == 5 and sorted(typed.text) != sorted(form)
-        if slips == 1 and not is_other:
-            return 1
-        if slips == allowed == 2 and (dictionary.is_word([form]) or _undoubled(form) == _undoubled(typed.text)):
-            twice = 2
-    return twice
-
-
-def _undoubled(text: str) -> str:
-    return re.sub(r"(.)\1", r"\1", text)
-
-
-def _joined(words: Sequence[Word]) -> set[str]:
-    forms = {""}
-    for word in words:
-        forms = {start + form for start in forms for form in word.forms}
-    return forms
-
-
-def _places(needed: Sequence[Word], words: Sequence[Word]) -> list[dict[int, Doubt | None]]:
-    """For each word of the name, where the caption has it."""
-    places: list[dict[int, Doubt | None]] = [
-        {
-            at: None
-            for at, word in enumerate(words)
-            if word.among(one.forms) and (one.text != "a" or word.role == "code")
-        }
-        for one in needed
-    ]
-    if all(places):
-        return places
-    for length in (2, 3):
-        for start in range(len(needed) - length + 1):
-            run = needed[start : start + length]
-            if not all(places[start : start + length]) and not any(word.text.isdigit() for word in run):
-                whole = _joined(run)
-                for found in places[start : start + length]:
-                    found |= {at: None for at, word in enumerate(words) if word.among(whole)}
-    for one, found in zip(needed, places, strict=True):
-        for length in (2, 3) if not found and not one.text.isdigit() else ():
-            for at in range(len(words) - length + 1):
-                if any(form.startswith(words[at].text) for form in one.forms):
-                    found |= dict.fromkeys(
-                        range(at, at + length) if one.among(_joined(words[at : at + length])) else ()
-                    )
-        allowed = slips_allowed(one)
-        for at, word in enumerate(words) if not found else ():
-            if allowed and (slips := _slips_between(one, word, allowed)):
-                found[at] = Doubt(ROUGH if slips == 1 else AKIN, f"{quoted([one])} is read as {quoted([word])}")
-            elif east_asian.is_sort_of(word.forms, one.forms):
-                found[at] = Doubt(AKIN, f"the caption says {quoted([word])}")
-    return places
 
 
 def _phrases(words: Sequence[Word], name: Sequence[Word]) -> Iterator[range]:
@@ -135,7 +39,11 @@ def _phrases(words: Sequence[Word], name: Sequence[Word]) -> Iterator[range]:
     yield range(start, len(words))
 
 
-def _is_own_name(word: Word) -> bool:
+def _may_stand_apart(words: Sequence[Word], at: int) -> bool:
+    """The maker in "Barcelona chair by Knoll", the kind in "Jaguar E-Type, a car", but not the "oat" of "oat milk"."""
+    word = words[at]
+    if family_of(word):
+        return not any(earlier.role == "joint" for earlier in words[:at])
     return is_particular([word]) and (not word.typed.islower() or not dictionary.is_word(word.forms))
 
 
@@ -144,10 +52,9 @@ class _Reading:
 
     def __init__(self, wanted: Wanted, words: list[Word], places: list[dict[int, Doubt | None]], phrase: range) -> None:
         self.wanted, self.needed, self.words, self.phrase = wanted, wanted.needed, words, phrase
-        # A maker may stand anywhere, as in "Barcelona chair by Knoll". The "oat" of "oat milk" may not.
         self.places = [
             {at: doubt for at, doubt in found.items() if at in phrase}
-            or {at: doubt for at, doubt in found.items() if _is_own_name(words[at])}
+            or {at: doubt for at, doubt in found.items() if _may_stand_apart(words, at)}
             for found in places
         ]
         for index, one in enumerate(self.needed):
@@ -156,7 +63,7 @@ class _Reading:
                     at: doubt for at, doubt in self.places[index].items() if self._is_bound(index, at)
                 }
         self.held = sorted({at for found in self.places for at in found if at in phrase})
-        self.said = [words[at] for at in self.held]
+        self.said = list({words[at].text: words[at] for at in self.held}.values())
 
     def _is_bound(self, index: int, at: int) -> bool:
         """A number or a letter counts only beside its own neighbour: "F-15 at gate 16" is no F-16."""
@@ -185,24 +92,41 @@ class _Reading:
         for found in self.places:
             if found and all(found.values()):
                 yield next(filter(None, found.values()))
-        kinds = self.wanted.kinds
-        if kinds and self._unsaid(kinds) == kinds and not has_code(self.said) and self._rivals():
-            # A Volkswagen Golf is no Volkswagen Beetle, but a Vespa Primavera is a Vespa scooter.
-            is_model = kinds[0].typed.istitle() and family_of(kinds[0]) != "artifact"
-            yield Doubt(OTHER if is_model else AKIN, f"the caption lacks {quoted(kinds)}")
+        if not has_code(self.said):
+            yield from self._loose_fit()
         neighbours = [*self._before(), *self._after()]
         yield from neighbours
         for doubt in self._setting():
             # A passing mention must at least fit in every other way.
             is_weak = neighbours or self._unsaid([*self.wanted.kinds, *self.wanted.looks])
             yield doubt._replace(grade=OTHER) if is_weak else doubt
+        yield from self._merchandise()
         yield from self._details()
+
+    def _loose_fit(self) -> Iterator[Doubt]:
+        kinds = self.wanted.kinds
+        if kinds and self._unsaid(kinds) == kinds and self._rivals():
+            # A Volkswagen Golf is no Volkswagen Beetle, but a Vespa Primavera is a Vespa scooter.
+            is_model = kinds[0].typed.istitle() and family_of(kinds[0]) != "artifact"
+            yield Doubt(OTHER if is_model else AKIN, f"the caption lacks {quoted(kinds)}")
+        if len(self.held) == len(self.needed) and any(later - at > 4 for at, later in pairwise(self.held)):
+            yield Doubt(AKIN, "the caption has its words far apart")
+
+    def _merchandise(self) -> Iterator[Doubt]:
+        """An "Owl On Tree Wall Sticker" is a sticker, but "AirPods with charging case" are AirPods."""
+        if any(word.among(vocabulary.MERCHANDISE) for word in self.wanted.words):
+            return
+        is_aside = False
+        for at, word in enumerate(self.words):
+            is_aside = word.typed in vocabulary.JOINTS or (is_aside and word.gap != "stop")
+            if word.among(vocabulary.MERCHANDISE) and not is_aside and at not in self.held:
+                yield Doubt(OTHER, f"the caption is about {quoted([word])}")
 
     def _unsaid(self, asked: Sequence[Word]) -> list[Word]:
         return [word for word in asked if not any(word.among(one.forms) for one in self.words)]
 
     def _is_shorter_name(self, lacking: list[Word]) -> bool:
-        """ "F-16" may be all that a caption calls a "General Dynamics F-16 Fighting Falcon"."""
+        """A caption may call a General Dynamics F-16 Fighting Falcon just an F-16."""
         if any(one.role == "code" or one.gap == "none" or one.among(vocabulary.EXTRAS) for one in lacking):
             return False
         if len(self.said) < 2 or not is_particular(self.said):
@@ -224,14 +148,11 @@ class _Reading:
             yield Doubt(AKIN, "the caption is about a likeness of it")
         if leading and not has_code(self.said) and self._is_other_kind(leading[-1]):
             yield Doubt(OTHER, about)
-        if (
-            not leading
-            or leading[-1].among(vocabulary.COLOURS)
-            or not (compound := meanings([leading[-1], *self.said]))
-        ):
+        compound = meanings([leading[-1], *self.said]) if leading else []
+        if not compound or leading[-1].among(vocabulary.COLOURS):
             return
         things = meanings(self.said)
-        is_said_to_be = any(self.said[-1].among(dictionary.genus(one) - {"toy"}) for one in compound)
+        is_said_to_be = any(self.said[-1].among(dictionary.genus(one)) for one in compound)
         if "animal" in dictionary.families(things):
             if not dictionary.is_animal_among(compound, things):
                 # A computer mouse is also just "a mouse".
@@ -248,16 +169,16 @@ class _Reading:
         about = f"the caption is about {quoted(self.words[self.held[0] : self.phrase.stop])}"
         is_proper = self._is_proper()
         # A milk cow is no cow milk.
-        is_turned = (
-            last not in self.places[-1] and self.places[-1] and not any(w.role == "joint" for w in self.wanted.name)
-        )
+        is_linked = any(word.role == "joint" for word in self.wanted.name)
+        is_turned = last not in self.places[-1] and any(at in self.phrase for at in self.places[-1]) and not is_linked
         if is_turned and not is_proper and meanings(self.said[-1:]):
             yield Doubt(OTHER, about)
         if following and (following[0].among(vocabulary.VARIANTS) or self._is_suffix(following[0])):
             yield Doubt(AKIN, f"the caption is about {quoted([*self.said, following[0]])}")
         asked = {form for word in (*self.wanted.kinds, *self.wanted.details) for form in word.forms}
         nouns = [word for word in following if word.role == "name" and not word.among(vocabulary.HOLDERS)]
-        if not is_proper and any(word.role == "code" and not word.text.isdigit() for word in following):
+        # "Jaguar E-Type" goes on, while "okapi b" and "chair 3" are files' names.
+        if not is_proper and any(word.role == "code" and word.typed.isupper() for word in following):
             yield Doubt(AKIN, about)
         for word in nouns if not any(word.among(asked) for word in nouns[-1:]) else ():
             if word.among(vocabulary.EXTRAS) or (word is nouns[-1] and self._is_other_kind(word)):
@@ -274,6 +195,8 @@ class _Reading:
                 yield Doubt(OTHER if is_thing or east_asian.is_written(word.text) else AKIN, about)
             elif word is nouns[-1] and word.typed.islower():
                 yield Doubt(OTHER if self.wanted.kinds and not has_code(self.said) else AKIN, about)
+            elif len(nouns) > 2 and "artifact" in dictionary.families(meanings([word])):
+                yield Doubt(AKIN, about)
 
     def _is_suffix(self, word: Word) -> bool:
         return word.gap == "none" and word.text.isalpha() and self.said[-1].role == "code"
@@ -283,11 +206,17 @@ class _Reading:
         last = self.said[-1]
         if has_code(self.said):
             return True
+        nouns = [word for word in self.words[self.held[-1] + 1 : self.phrase.stop] if word.role == "name"]
+        stands_out = last.typed.istitle() and bool(nouns) and nouns[-1].typed.islower()
         if meanings(self.said) or (last.typed.islower() and meanings([last])):
-            # "Pink Lady apples", but not "Pumpkin Pie".
-            following = self.words[self.held[-1] + 1 : self.phrase.stop]
-            return last.typed.istitle() and last.gap != "stop" and bool(following) and following[-1].typed.islower()
-        return any(word.typed[0].isupper() for word in self.said) or (last.text.isascii() and is_particular([last]))
+            # "Pink Lady apples", but not "Pumpkin pie".
+            return stands_out and last.gap != "stop"
+        if len(self.said) == 1 and not is_particular(self.said):
+            # "Conference pears", but not "Dinosaur Socks".
+            return stands_out
+        return any(word.typed[0].isupper() for word in self.said) or (
+            not east_asian.is_written(last.text) and is_particular([last])
+        )
 
     def _is_other_kind(self, word: Word) -> bool:
         """A kiwi fruit where a kiwi bird is wanted, or an IKEA table for an IKEA chair."""
@@ -309,7 +238,8 @@ class _Reading:
         words, start, stop = self.words, self.phrase.start, self.phrase.stop
         clause = next(at for at in range(self.held[0], -1, -1) if words[at].gap == "stop")
         # "Boots, cherry red" has no new subject after its comma, but "aubergines (eggplants)" names one twice.
-        if clause and words[clause].typed.islower() and not is_a(self.said, words[clause - 1]):
+        others = (word for word in words[:clause] if word.role == "name" and not is_a(self.said, word))
+        if words[clause].typed.islower() and any(others):
             clause = 0
         earlier = words[clause:start]
         subjects = [
@@ -319,7 +249,11 @@ class _Reading:
         ]
         link = earlier[-1].text if earlier else ""
         next_link = words[stop].text if stop < len(words) else ""
-        if subjects and (link in _NOT_SHOWN_AFTER or (link == "of" and subjects[-1].among(vocabulary.EXTRAS))):
+        if link in {"for", "fits"}:
+            yield Doubt(OTHER, "the caption is about something for it")
+        elif subjects and (
+            link in {"like", "from", "without"} or (link == "of" and subjects[-1].among(vocabulary.EXTRAS))
+        ):
             yield Doubt(OTHER, f"the caption is about {quoted(subjects[-1:])}")
         elif (subjects and link != "の") or next_link in {"and", "の"}:
             yield Doubt(AKIN, "the caption only mentions it")

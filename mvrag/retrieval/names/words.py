@@ -26,7 +26,7 @@ _SIZE = rf"""(?<![\w.])(?<!\w-)(?:
     | (?<=\p{{Ll}}\s)[x×]\d\d?$
 )(?!\w)"""
 _TOKEN = regex.compile(
-    rf"""(?P<medium>(?i:\b(?:3d(?!\sprinter)(?:\s(?:asset|model|render)\w*)?|[48]k|close[\s-]up)\b))
+    rf"""(?P<medium>(?i:\b(?:3d(?!\sprinter)(?:\s(?:asset|model|render)\w*)?|[48]k|close[\s-]up|stock\s(?:photo|image|picture)s?)\b))
     | (?P<size>{_SIZE})
     | (?P<east_asian>[{east_asian.LETTERS}]+)
     | \d+(?:\.\d+)? | (?<=\w)\+(?!\w) | &
