@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Workdir = Annotated[Path | None, Option(metavar="DIR", help="The work folder.  [default: MVRAG_WORKDIR, or ./work]")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Photos = Annotated[Path | None, Option(metavar="DIR", help="A folder of photos, indexed on first use.")]
+Photos = Annotated[Path | None, Option(metavar="DIR", help="Photos or parquet lists, indexed on first use.")]
 Count = Annotated[int | None, Option("--count", "-k", min=1, max=16, help="Most references.  [default: 4]")]
 MinCoverage = Annotated[
     float | None, Option(min=0, max=1, help="Share of the prompt, by word rarity, that a caption must contain.")

@@ -12,8 +12,9 @@ from mvrag.common import Failed, MVRAGError
 from mvrag.config import ComputeSettings, RetrievalSettings
 from mvrag.retrieval.choice import choose, spread_out
 from mvrag.retrieval.retriever import Retriever
-from mvrag.retrieval.stage import RETRIEVERS, retriever_for
+from mvrag.retrieval.stage import RETRIEVERS, for_lists, retriever_for
 from mvrag.retrieval.web import WebPhotos, exact_ones
+from mvrag.sources.photos.caption_lists import is_list
 from mvrag.sources.photos.files import as_photo, open_photo, photo_at, photo_path
 from mvrag.sources.photos.folder import folder_photos, list_photos, names_say_nothing
 from mvrag.store import Facts, Manifest, Photo, Store, Workspace
@@ -48,6 +49,10 @@ class Library:
         cache = Store(Workspace.create(user_cache_path("mvrag") / "indexes"), ComputeSettings())
         retriever = retriever_for(RetrievalSettings.model_validate(options), cache.workspace)
         folder = folder.expanduser().resolve()
+        if is_list(folder):
+            for row in Manifest(for_lists(retriever).grow(cache, b"", [folder])).dropped:
+                log.warning("Left out %s: %s", row.id, row.reason)
+            return cls(retriever, [])
         if retriever.reads_pixels:
             photos = [as_photo(item) for item in folder_photos(cache, folder) if item.usable]
         else:

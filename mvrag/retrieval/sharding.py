@@ -54,7 +54,7 @@ def shard_photos(store: Store, lines: bytes) -> tuple[list[Item[IndexShard]], st
         text = b"".join(islice(new_lines, SHARD_PHOTOS))
         jobs.append(Job("photos", bytes_digest(shard), (shard, text)))
     task = Task(PHOTO_STAGE, _index_photos, version=VERSION, per_process=1)
-    return store.map(task, jobs), bytes_digest(members.tobytes())
+    return sorted(store.map(task, jobs), key=lambda shard: shard.key), bytes_digest(members.tobytes())
 
 
 def _covered(store: Store, members: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:

@@ -65,7 +65,8 @@ class NoPhotos(_StandIn[Photo]):
         return [Size(0)]
 
     def load(self, store: Store) -> list[Item[Photo]]:
-        log.warning("No photos are named in corpus.folders (--photos), so none are trained on or retrieved.")
+        if not self.config.corpus.lists:
+            log.warning("No photos are named in corpus.folders (--photos), so none are trained on or retrieved.")
         return []
 
 

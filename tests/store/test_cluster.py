@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from mvrag.common import MVRAGError
-from mvrag.config import ComputeSettings
-from mvrag.store import Store
+from mvrag.config import ComputeSettings, RetrievalSettings
+from mvrag.retrieval.bm25 import BM25
+from mvrag.store import Item, Store
 from tests.support.tasks import Shout, jobs
 
 ROOT = Path(__file__).parents[2]
@@ -38,6 +39,8 @@ def test_ray_gives_the_local_outputs_although_a_worker_is_killed(store, tmp_path
     local = store.map(Shout(), jobs(*words))
     assert outcome["items"] == [[item.key, (store.folder(item) / "text.txt").read_text()] for item in local]
     assert outcome["done_at_kill"] < len(words)
+    retriever = BM25(RetrievalSettings(), tmp_path / "ray").open(Item(**outcome["index"]))
+    assert next(retriever.search("word7", 1)).photo["id"] == "word7" and not outcome["java_here"]
     assert "no node with a CPU and 1 GPU" in outcome["without_gpu"]
 
 

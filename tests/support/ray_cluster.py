@@ -8,12 +8,14 @@ import struct
 import sys
 import threading
 import time
+from dataclasses import asdict
 from pathlib import Path
 
 from ray.cluster_utils import Cluster
 
 from mvrag.common import MVRAGError
-from mvrag.config import ComputeSettings
+from mvrag.config import ComputeSettings, RetrievalSettings
+from mvrag.retrieval.bm25 import BM25
 from mvrag.store import Store, Workspace
 from tests.support.tasks import Shout, jobs
 
@@ -40,6 +42,10 @@ def main(workdir, words):
         threading.Thread(target=kill_once_both_work, daemon=True).start()
         items = Store(workspace, ComputeSettings(ray_address=cluster.address)).map(Shout(delay=0.15), jobs(*words))
         outcome["items"] = [[item.key, (workspace.folder(item.key) / "text.txt").read_text()] for item in items]
+        on_ray = Store(workspace, ComputeSettings(ray_address=cluster.address))
+        photos = [{"id": word, "caption": word} for word in words]
+        outcome["index"] = asdict(BM25(RetrievalSettings(), workspace.root).index(on_ray, photos))
+        outcome["java_here"] = "jnius" in sys.modules
         Shout.spreads_over_gpus = True
         try:
             Store(workspace, ComputeSettings(ray_address=cluster.address, gpus_per_worker=1)).map(Shout(), jobs("new"))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from mvrag.common import Failed, MVRAGError, Rejected, file_digest
 from mvrag.common.images import IMAGE_SUFFIXES
-from mvrag.sources.files import list_files, scan, suffix_of
+from mvrag.sources.files import is_visible, list_files, scan, suffix_of
 from mvrag.store import Item, Workspace
 
 PART_ROWS, BATCH_ROWS = 1_000_000, 20_000
@@ -31,8 +31,12 @@ def is_list(place: Path) -> bool:
     """Whether it is a parquet file, or a folder that has some and no photos that they might describe."""
     if not place.is_dir():
         return suffix_of(place.name) == ".parquet"
+    photos = {".tar", *IMAGE_SUFFIXES}
+    # A large folder of photos gives itself away at once, and is spared the listing.
+    if any(suffix_of(name) in photos and is_visible(name) for _, _, names in place.walk() for name in names):
+        return False
     suffixes = set(map(suffix_of, list_files(place, "photos")))
-    return ".parquet" in suffixes and suffixes.isdisjoint({".tar", *IMAGE_SUFFIXES})
+    return ".parquet" in suffixes and suffixes.isdisjoint(photos)
 
 
 def list_names(places: Sequence[Path]) -> dict[Path, list[str]]:

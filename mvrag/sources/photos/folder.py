@@ -32,6 +32,8 @@ def photo_names(folder: Path, all_names: list[str]) -> list[str]:
     """The loose photos. There may be none if there are tars."""
     names = [name for name in all_names if suffix_of(name) in IMAGE_SUFFIXES]
     if not names and not any(suffix_of(name) == ".tar" for name in all_names):
+        if any(suffix_of(name) == ".parquet" for name in all_names):
+            raise MVRAGError(f"{folder} holds no photos. If it holds captions and addresses, name it in corpus.lists.")
         raise nothing_usable(folder, "photos", IMAGE_SUFFIXES | {".tar"}, all_names)
     return names
 
