@@ -10,10 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mvrag.common import MVRAGError, read_text, words_of
+from mvrag.common import MVRAGError, read_text
 from mvrag.sources.caption_tables import CAPTION_COLUMNS, SPREADSHEETS, CaptionRow, read_caption_table
 from mvrag.sources.caption_texts import caption_of
-from mvrag.sources.file_names import photo_labels
 from mvrag.sources.files import suffix_of
 from mvrag.sources.table_files import FileFinder
 from mvrag.store.records import Credited
@@ -166,9 +165,3 @@ def _looks_like_table(name: str) -> bool:
     if (suffix := suffix_of(name)) in (".txt", ".json"):
         return bool(re.search(r"caption|metadata|annotation|description", posixpath.basename(name), re.IGNORECASE))
     return suffix in _TABLE_SUFFIXES
-
-
-def name_caption(folder: Path, name: str, *, with_folder: bool) -> str:
-    """Words from one photo's name, and from its folders' when asked or when the name is like IMG_0042."""
-    label = photo_labels([name])[name]
-    return (label.caption if with_folder else label.own or label.concept) or words_of(folder.name)

@@ -154,8 +154,9 @@ def test_the_report_accounts_for_every_file_of_the_corpus(lab, page):
         (lab.root / "photos" / name).touch()
     lab.run(["corpus", "eval_report"])
     page.goto((lab.report / "index.html").as_uri())
-    *counts, notes = page.locator("#funnel tr:has(th:text-is('corpus')) td").all_inner_texts()
-    assert counts == ["19", "15", "1", "1", "2"] and ".cr2 2 skipped, such as <i>DSC_1.CR2" in notes
+    counts = page.locator("#funnel tr:has(th:text-is('corpus')) td").all_inner_texts()
+    assert counts == ["19", "15", "1", "1", "2"]
+    assert ".cr2 2 skipped, such as <i>DSC_1.CR2" in page.inner_text("#funnel")
     assert "One of 2 of type .cr2" in (lab.report / "dropped.csv").read_text("utf-8-sig")
 
 
