@@ -5,6 +5,7 @@ python benchmarks/rendering.py workers OBJECTS_DIR    two workers against one; n
 python benchmarks/rendering.py demo                   CPU time per demo object at 64 px
 """
 
+import json
 import os
 import queue
 import random
@@ -22,21 +23,25 @@ from PIL import Image
 
 from mvrag.common import digest, seed_for
 from mvrag.config import RenderSettings
-from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.demo.concepts import concept, write_object
 from mvrag.rendering.environment import worker_python
 from mvrag.rendering.stage import sample_cameras
-from mvrag.rendering.worker import BlenderWorker
-from mvrag.views import CAMERAS_FILE, view_path
+from mvrag.rendering.worker import BlenderWorker, render_request
+from mvrag.views import Camera, view_path
 
 app = typer.Typer(help=__doc__, add_completion=False)
 SETTINGS = RenderSettings(random_views=(3, 3))
-VIEWS = 7
+# One of the orthogonal views and one of the random. A reference takes about 10 CPU-s for each.
+COMPARED_VIEWS = 0, 4
 REFERENCES = Path(tempfile.gettempdir(), "mvrag-references")
 
 
 def sample_models(folder: Path, count: int) -> list[Path]:
-    return random.Random(0).sample(sorted(folder.absolute().glob("*.glb")), count)
+    return random.Random(1).sample(sorted(folder.absolute().glob("*.glb")), count)
+
+
+def cameras_of(model: Path) -> list[Camera]:
+    return sample_cameras(SETTINGS, seed_for(model.name))
 
 
 def cpu_seconds(worker: BlenderWorker) -> float:
@@ -45,22 +50,31 @@ def cpu_seconds(worker: BlenderWorker) -> float:
 
 def render(worker: BlenderWorker, model: Path, out: Path, settings: RenderSettings = SETTINGS) -> float:
     before = cpu_seconds(worker)
-    worker.render(model, sample_cameras(settings, seed_for(model.name)), out, settings)
+    worker.render(model, cameras_of(model), out, settings)
     return cpu_seconds(worker) - before
 
 
-def render_plainly(kind: str, model: Path, cameras: Path, out: Path) -> float:
-    script = Path(__file__).with_name("rendering_baseline.py")
-    command = [worker_python(), "-EsB", script, kind, model, cameras, OBJECT_RADIUS, SETTINGS.size, out]
+def render_plainly(kind: str, model: Path, out: Path) -> float:
+    request = render_request(model, cameras_of(model), out, SETTINGS)
+    if kind == "reference":
+        request["views"] = [request["views"][view] for view in COMPARED_VIEWS]
+    command = [str(worker_python()), "-EsB", str(Path(__file__).with_name("rendering_baseline.py")), kind]
     before = os.times()
-    subprocess.run([str(part) for part in command], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, input=json.dumps(request).encode(), check=True, stdout=subprocess.DEVNULL)
     return sum(os.times()[2:4]) - sum(before[2:4])
+
+
+def reference_for(model: Path, references: Path) -> Path:
+    folder = references.absolute() / digest(model.name, repr(cameras_of(model)))
+    if not view_path(folder, COMPARED_VIEWS[-1]).exists():
+        render_plainly("reference", model, folder)
+    return folder
 
 
 def psnr(folder: Path, reference: Path) -> float:
     """On a mid-grey background."""
     rgba = (
-        np.array([[Image.open(view_path(each, view)) for view in range(VIEWS)] for each in (folder, reference)]) / 255
+        np.array([[Image.open(view_path(each, view)) for view in COMPARED_VIEWS] for each in (folder, reference)]) / 255
     )
     ours, exact = (rgba[..., :3] - 0.5) * rgba[..., 3:]
     return float(-10 * np.log10(np.mean((ours - exact) ** 2)))
@@ -68,7 +82,7 @@ def psnr(folder: Path, reference: Path) -> float:
 
 @app.command()
 def baseline(folder: Path, count: int = 8, references: Path = REFERENCES) -> None:
-    """PSNR is against 512 samples with Blender's default bounces. Those take minutes each, and are kept."""
+    """PSNR is against 256 samples with Blender's default bounces, which are kept for the next time."""
     # With a core to spare, the baseline's idle threads would spin and double its CPU time.
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     rows = []
@@ -78,11 +92,8 @@ def baseline(folder: Path, count: int = 8, references: Path = REFERENCES) -> Non
         ours, theirs = Path(scratch, "ours"), Path(scratch, "theirs")
         for model in sample_models(folder, count):
             our_time = render(worker, model, ours)
-            cameras = ours / CAMERAS_FILE
-            their_time = render_plainly("baseline", model, cameras, theirs)
-            reference = references.absolute() / digest(model.name, cameras.read_text())
-            if not view_path(reference, VIEWS - 1).exists():
-                render_plainly("reference", model, cameras, reference)
+            their_time = render_plainly("baseline", model, theirs)
+            reference = reference_for(model, references)
             rows.append([our_time, psnr(ours, reference), their_time, psnr(theirs, reference)])
             print(row_format.format(model.name, *rows[-1]), flush=True)
     means = np.mean(rows, axis=0)

@@ -6,28 +6,27 @@ It runs in the worker's environment and builds the worker's scene, so that only 
 import json
 import math
 import sys
+import tempfile
 from pathlib import Path
+from typing import Any
 
 import bpy
 from mathutils import Matrix
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "blender"))
 
-import scene
-from importers import import_model
 
+def main(kind: str, request: dict[str, Any], scratch: Path) -> None:
+    bpy.utils.expose_bundled_modules()
+    import scene
 
-def main(kind: str, model: Path, cameras: Path, radius: float, size: int, out: Path) -> None:
     stage = bpy.context.scene
     bpy.data.batch_remove([thing for thing in stage.objects if thing != stage.camera])
-    import_model(model, model.parent)
-    scene.freeze(sys.maxsize)
-    scene.normalise(radius)
-    scene.light()
+    scene.build(request, scratch)
 
     stage.render.engine = "CYCLES"
     stage.render.threads_mode, stage.render.threads = "FIXED", 1
-    stage.render.resolution_x = stage.render.resolution_y = size
+    stage.render.resolution_x = stage.render.resolution_y = request["size"]
     stage.render.film_transparent = True
     cycles = stage.cycles
     cycles.pixel_filter_type = "BOX"
@@ -38,16 +37,16 @@ def main(kind: str, model: Path, cameras: Path, radius: float, size: int, out: P
         cycles.transparent_max_bounces = cycles.transmission_bounces = 3
     else:
         # The low threshold spares little but the empty background.
-        cycles.samples, cycles.use_denoising, cycles.adaptive_threshold, cycles.seed = 512, False, 0.001, 1
+        cycles.samples, cycles.use_denoising, cycles.adaptive_threshold, cycles.seed = 256, False, 0.001, 1
         cycles.adaptive_min_samples = 32
 
-    for view in json.loads(cameras.read_text())["views"]:
+    for view in request["views"]:
         stage.camera.matrix_world = Matrix(view["camera_to_world"])
         stage.camera.data.angle = math.radians(view["fov"])
-        stage.render.filepath = str(out / view["file"])
+        stage.render.filepath = view["file"]
         bpy.ops.render.render(write_still=True)
 
 
 if __name__ == "__main__":
-    kind, model, cameras, radius, size, out = sys.argv[1:]
-    main(kind, Path(model), Path(cameras), float(radius), int(size), Path(out))
+    with tempfile.TemporaryDirectory() as folder:
+        main(sys.argv[1], json.load(sys.stdin), Path(folder))

@@ -2,6 +2,7 @@
 
 import bpy
 import numpy as np
+from meshes import values_of
 
 # Exporters write a grey at least this light where the author chose no material.
 DEFAULT_GREY = 0.4
@@ -15,12 +16,6 @@ def new_matte_material(name: str, source: str) -> tuple[bpy.types.Material, bpy.
     tree.links.new(colours.outputs["Color"], matte.inputs["Color"])
     tree.links.new(matte.outputs["BSDF"], tree.nodes["Material Output"].inputs["Surface"])
     return material, colours
-
-
-def values_of(items: bpy.types.bpy_prop_collection, name: str, dtype: type = np.int32, width: int = 1) -> np.ndarray:
-    values: np.ndarray = np.empty(len(items) * width, dtype)
-    items.foreach_get(name, values)
-    return values.reshape(-1, width) if width > 1 else values
 
 
 def is_placeholder(material: bpy.types.Material | None) -> bool:

@@ -8,7 +8,7 @@ import blenderproc as bproc
 import bpy
 import numpy as np
 import scene
-from importers import import_model
+from edges import smooth_edges
 from mathutils import Matrix
 from PIL import Image
 from unusable import Unusable
@@ -16,7 +16,7 @@ from unusable import Unusable
 # Beyond the object's outline, for rounding.
 MARGIN_PIXELS = 2
 # The denoiser leaves alpha alone, so transparent materials need more samples.
-SEE_THROUGH_FACTOR = 4
+SEE_THROUGH_SAMPLES = 32
 
 
 def choose_device(threads: int, only_cpu: bool) -> str:
@@ -41,7 +41,7 @@ def configure(size: int, samples: int, denoise: bool) -> None:
     bproc.renderer.set_max_amount_of_samples(samples)
     bproc.renderer.set_noise_threshold(0)
     bproc.renderer.toggle_light_tree(False)
-    bproc.renderer.set_light_bounces(diffuse_bounces=2, glossy_bounces=2, transparent_max_bounces=16)
+    bproc.renderer.set_light_bounces(diffuse_bounces=4, glossy_bounces=4, transparent_max_bounces=16)
     bproc.renderer.set_output_format("TARGA_RAW", enable_transparency=True)
     bpy.context.scene.render.use_persistent_data = True
     # An even sky is found by any ray, so every shadow ray can go to the sun.
@@ -49,6 +49,8 @@ def configure(size: int, samples: int, denoise: bool) -> None:
     cycles = bpy.context.scene.cycles
     # Each pixel is the mean over its own square: sharp, and less noisy at edges than a wide filter.
     cycles.pixel_filter_type = "BOX"
+    # The automatic pattern is blue noise: the easiest to denoise, but the grainiest if it stays.
+    cycles.sampling_pattern = "AUTOMATIC" if denoise else "TABULATED_SOBOL"
     cycles.use_denoising = denoise
     cycles.denoising_prefilter = "FAST"
     cycles.denoising_quality = "FAST"
@@ -76,22 +78,21 @@ def render(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     # Cycles knows the textures that it keeps by their address, and would put them on the next object.
     bpy.context.scene.render.use_persistent_data = False
     bproc.clean_up(clean_up_camera=True)
-    notes = import_model(request, scratch)
-    scene.freeze(request["max_faces"])
-    centre, scale, points = scene.normalise(request["radius"])
-    scene.light()
-    samples = request["samples"] * (SEE_THROUGH_FACTOR if scene.is_see_through() else 1)
+    staged = scene.build(request, scratch)
+    samples = max(request["samples"], SEE_THROUGH_SAMPLES if staged.is_see_through else 1)
     configure(request["size"], samples, request["denoise"])
 
     pictures = []
     for view in request["views"]:
-        aim(view, points, request["size"])
+        aim(view, staged.points, request["size"])
         bpy.context.scene.frame_start, bpy.context.scene.frame_end = 0, 1
         bproc.renderer.render(str(scratch), "view_", output_key=None, load_keys=set(), return_data=False, verbose=True)
         pictures.append(np.array(Image.open(scratch / "view_0000.tga")))
     if not any(picture[..., 3].any() for picture in pictures):
-        raise Unusable("is invisible from every camera. Check the opacity of its materials.")
+        raise Unusable(scene.INVISIBLE)
     for view, picture in zip(request["views"], pictures, strict=True):
+        if request["denoise"]:
+            smooth_edges(picture)
         picture[picture[..., 3] == 0] = 0
         Image.fromarray(picture).save(view["file"], compress_level=3)
-    return {"centre": centre.tolist(), "scale": scale, "notes": notes}
+    return {"centre": staged.centre.tolist(), "scale": staged.scale, "notes": staged.notes}

@@ -9,8 +9,10 @@ from typing import Any
 
 import assimp
 import bpy
-from colours import show_vertex_colours, unmapped_textures, values_of
+from colours import show_vertex_colours, unmapped_textures
 from gltf_files import GltfDocument, decompress
+from gltf_nodes import settle_nodes
+from meshes import values_of
 from pxr import Ar, Tf, Usd, UsdGeom, UsdUtils
 from scans import import_ply, import_stl
 from side_files import SideFiles
@@ -53,6 +55,7 @@ def read(path: Path, request: dict[str, Any], sides: SideFiles, folder: Path) ->
         case ".glb" | ".gltf":
             gltf = GltfDocument(path, sides)
             decompress(gltf, request["max_texture_pixels"])
+            settle_nodes(gltf.tree)
             import_gltf(gltf, folder)
         case ".dae" | ".3ds":
             import_gltf(assimp.convert(path, sides, folder), folder)

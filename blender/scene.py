@@ -1,114 +1,187 @@
-"""Turning whatever was imported into still, visible meshes under one light."""
+"""Turning a model file into still, upright meshes of the object alone, under one light."""
 
 import math
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
+from gltf_nodes import FAR, HIDDEN
+from importers import file_up_axis, import_model
+from map_coordinates import copy_at_origin
+from materials import cull_back_faces, is_see_through
 from mathutils import Matrix
+from meshes import Part, Surface, world_points
+from scenery import describe, leave_out_scenery
 from unusable import Unusable
 
 # A white surface that faces the sun comes out white, and one in shade keeps most of its colour.
 SKY_STRENGTH = 0.65
 SUN_STRENGTH = 0.4 * math.pi
 SUN_ROTATION = (math.radians(40), 0.0, math.radians(-30))
+INVISIBLE = "is invisible from every camera. Check the opacity of its materials, and what the file hides."
+# Shares of the object's size. Coordinates in coarser steps are read again, and refused if they stay visibly coarse.
+FINE_STEP, COARSE_STEP = 2e-5, 1e-2
+# Where an import has turned the file's X, Y and Z, by the file's up axis.
+IMPORTED_AXES = {
+    "x": ((0, 0, 1), (-1, 0, 0), (0, -1, 0)),
+    "y": ((1, 0, 0), (0, 0, 1), (0, -1, 0)),
+    "z": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
+}
 
 
-def freeze(max_faces: int) -> None:
-    """Replace the scene by copies of the surfaces that it shows: no rigs, animation, lights or hidden helpers."""
-    bpy.data.batch_remove(bpy.data.actions)
-    imported = [thing for thing in bpy.data.objects if thing != bpy.context.scene.camera]
-    depsgraph = bpy.context.evaluated_depsgraph_get()
-    meshes: dict[tuple, bpy.types.Mesh] = {}
-    placed: dict[tuple[bpy.types.Mesh, Matrix], None] = {}
-    faces = 0
-    for instance in depsgraph.object_instances:
-        thing = instance.object
-        if thing.type != "MESH" or thing.hide_render or not instance.show_self or not thing.data.polygons:
-            continue
-        faces += len(thing.data.loops) - 2 * len(thing.data.polygons)
-        if faces > max_faces:
-            raise Unusable(f"has over {max_faces:,} faces. Simplify it, or raise max_faces.", over_limit=True)
-        materials = tuple(slot.material and slot.material.original for slot in thing.material_slots)
-        key = thing.data.as_pointer(), materials
-        if key not in meshes:
-            meshes[key] = thing.data.copy()
-            for slot, material in enumerate(materials):
-                meshes[key].materials[slot] = material
-        # A copy in the very same place would only shadow the first.
-        placed[meshes[key], instance.matrix_world.copy().freeze()] = None
-    if not placed:
-        raise Unusable("has no faces: it is empty, damaged, or only points and lines. Export it as a mesh.")
+@dataclass
+class Staged:
+    """A point p of the upright file lies at (p − centre) · scale."""
 
-    bpy.data.batch_remove(imported)
-    rng = np.random.default_rng(0)
-    for mesh in meshes.values():
-        separate_coincident_faces(mesh, rng)
-    for mesh, matrix in placed:
-        part = bpy.data.objects.new("part", mesh)
-        part.matrix_world = matrix
-        bpy.context.scene.collection.objects.link(part)
+    points: np.ndarray
+    centre: np.ndarray
+    scale: float
+    is_see_through: bool
+    notes: list[str]
 
 
-def read(items: bpy.types.bpy_prop_collection, name: str, dtype: type, width: int = 1) -> np.ndarray:
-    values: np.ndarray = np.empty(len(items) * width, dtype)
-    items.foreach_get(name, values)
-    return values.reshape(-1, width) if width > 1 else values
+def build(request: dict[str, Any], scratch: Path) -> Staged:
+    parts, hidden, notes = load(request, scratch)
+    if rounding_step(parts) > FINE_STEP:
+        parts, hidden, notes = load_at_origin(request, scratch, parts) or (parts, hidden, notes)
+    if request["up"] or request["front"]:
+        turn = upright(file_up_axis(Path(request["path"])), request["up"], request["front"])
+        for part in parts:
+            part.matrix = turn @ part.matrix
+    left_out = defaultdict(list, {"a hidden part": hidden})
+    if not (parts := leave_out_scenery(parts, left_out)):
+        raise Unusable(INVISIBLE)
+    if rounding_step(parts) > COARSE_STEP:
+        raise Unusable("lies so far from the origin that its shape is rounded away. Move it there and export it again.")
 
-
-def separate_coincident_faces(mesh: bpy.types.Mesh, rng: np.random.Generator) -> None:
-    """Faces in the same place shadow each other and come out black, so lift each by an invisible amount.
-
-    Along the normal, the two sides of a sheet part the right way. At random, duplicates part too.
-    """
-    points = read(mesh.vertices, "co", np.float32, 3)
-    ends = points[read(mesh.edges, "vertices", np.int32, 2)]
-    lengths = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
-    # Small against the faces as well as the whole, or a fine mesh would turn rough.
-    step = min(1e-3 * lengths.mean(), 1e-4 * lengths.max())
-    lift = read(mesh.vertex_normals, "vector", np.float32, 3) * rng.uniform(step, 2 * step, (len(points), 1))
-    mesh.vertices.foreach_set("co", (points + lift).astype(np.float32).ravel())
-    mesh.update()
-
-
-def is_see_through() -> bool:
-    trees = [material.node_tree for material in bpy.data.materials if material.node_tree]
-    alphas = [node.inputs["Alpha"] for tree in trees for node in tree.nodes if node.type == "BSDF_PRINCIPLED"]
-    return any(alpha.is_linked or alpha.default_value < 1 for alpha in alphas)
-
-
-def parts() -> list[bpy.types.Object]:
-    return [thing for thing in bpy.context.scene.objects if thing.type == "MESH"]
-
-
-def surface_points() -> np.ndarray:
-    """[N, 3] in the world. A vertex that no face uses is not seen, so it does not count."""
-    points = []
-    for part in parts():
-        used = np.zeros(len(part.data.vertices), bool)
-        used[read(part.data.loops, "vertex_index", np.int32)] = True
-        matrix = np.array(part.matrix_world)
-        points.append(read(part.data.vertices, "co", np.float32, 3)[used] @ matrix[:3, :3].T + matrix[:3, 3])
-    return np.concatenate(points)
-
-
-def normalise(radius: float | None) -> tuple[np.ndarray, float, np.ndarray]:
-    """Centre the bounding box and put the farthest point at `radius`; None leaves the object in place.
-
-    Returns the centre, the scale, and the points as they now are: (point − centre) · scale.
-    """
-    points = surface_points()
-    centre = (points.min(axis=0) + points.max(axis=0)) / 2
-    reach = float(np.linalg.norm(points - centre, axis=1).max())
-    if not 0 < reach < math.inf:
-        raise Unusable("has no size, or coordinates that are not numbers. Export it again.")
-    if radius is None:
-        return np.zeros(3), 1.0, points
-    scale = radius / reach
+    points = world_points(parts)
+    centre, scale = framing(points, request["radius"])
     move = np.diag([scale, scale, scale, 1.0])
     move[:3, 3] = -centre * scale
-    for part in parts():
-        part.matrix_world = Matrix(move @ np.array(part.matrix_world))
-    return centre, scale, (points - centre) * scale
+    surfaces = list(dict.fromkeys(part.surface for part in parts))
+    see_through = any(map(is_see_through, {material for surface in surfaces for material in surface.materials}))
+    cull_back_faces(surfaces)
+    rng = np.random.default_rng(0)
+    for surface in surfaces:
+        surface.separate_coincident_faces(rng)
+    for part in parts:
+        thing = bpy.data.objects.new("part", part.surface.mesh)
+        thing.matrix_world = Matrix(move @ part.matrix)
+        bpy.context.scene.collection.objects.link(thing)
+    light()
+    return Staged((points - centre) * scale, centre, scale, see_through, notes + describe(left_out))
+
+
+def load(request: dict[str, Any], scratch: Path) -> tuple[list[Part], list[str], list[str]]:
+    """Copies of the surfaces that the file shows, the names of those that it hides, and the importer's notes.
+
+    The scene is left empty: no rigs, animation, lights or helpers.
+    """
+    notes = import_model(request, scratch)
+    bpy.data.batch_remove(bpy.data.actions)
+    origin = bring_to_origin()
+    surfaces: dict[tuple, Surface] = {}
+    parts: dict[tuple[Surface, Matrix], Part] = {}
+    faces, hidden = 0, []
+    for instance in bpy.context.evaluated_depsgraph_get().object_instances:
+        thing = instance.object
+        if thing.type != "MESH" or not instance.show_self or not thing.data.polygons:
+            continue
+        if any(one and (one.hide_render or HIDDEN in one) for one in (thing, instance.parent)):
+            hidden.append(thing.name)
+            continue
+        faces += len(thing.data.loops) - 2 * len(thing.data.polygons)
+        if faces > (most := request["max_faces"]):
+            raise Unusable(f"has over {most:,} faces. Simplify it, or raise max_faces.", over_limit=True)
+        materials = tuple(slot.material and slot.material.original for slot in thing.material_slots)
+        key = thing.data.as_pointer(), materials
+        if key not in surfaces:
+            mesh = thing.data.copy()
+            for slot, material in enumerate(materials):
+                mesh.materials[slot] = material
+            surfaces[key] = Surface(mesh)
+        matrix = np.array(instance.matrix_world, float)
+        matrix[:3, 3] += origin
+        # A copy in the very same place would only shadow the first.
+        parts[surfaces[key], instance.matrix_world.copy().freeze()] = Part(thing.name, surfaces[key], matrix)
+    bpy.data.batch_remove([thing for thing in bpy.data.objects if thing != bpy.context.scene.camera])
+    if not parts:
+        no_faces = "has no faces: it is empty, damaged, or only points and lines. Export it as a mesh."
+        raise Unusable(INVISIBLE if hidden else no_faces)
+    if not np.isfinite(world_points(list(parts.values()))).all():
+        raise Unusable("has coordinates that are not numbers. Export it again.")
+    return list(parts.values()), hidden, notes
+
+
+def bring_to_origin() -> np.ndarray:
+    """Blender would round the positions of a far parent's children. Returns where the origin now is."""
+    bpy.context.view_layer.update()
+    things = [thing for thing in bpy.context.scene.objects if thing != bpy.context.scene.camera]
+    places = np.array([thing.matrix_world.translation for thing in things if thing.type == "MESH"]).reshape(-1, 3)
+    if not len(places) or np.abs(origin := np.median(places, axis=0).astype(np.float32)).max() <= FAR:
+        return np.zeros(3)
+    root = bpy.data.objects.new("origin", None)
+    root.location = -origin
+    bpy.context.scene.collection.objects.link(root)
+    for thing in things:
+        thing.parent = thing.parent or root
+    return origin
+
+
+def rounding_step(parts: list[Part]) -> float:
+    """The step between 32-bit coordinates where most of the vertices are, as a share of the whole's size."""
+    part = max(parts, key=lambda part: len(part.surface.used))
+    step = np.spacing(np.median(np.abs(part.surface.used), axis=0)).max() * np.abs(part.matrix[:3, :3]).max()
+    size = np.ptp(world_points(parts), axis=0).max()
+    # With no size, it was either rounded to a point or never had one.
+    return step / size if size else step
+
+
+def load_at_origin(
+    request: dict[str, Any], scratch: Path, rounded: list[Part]
+) -> tuple[list[Part], list[str], list[str]] | None:
+    """Read a copy whose vertices all are moved alike. That keeps the shape if their meshes are turned alike."""
+    if not all(np.allclose(part.matrix[:3, :3], rounded[0].matrix[:3, :3]) for part in rounded):
+        return None
+    if not (copy := copy_at_origin(Path(request["path"]), scratch)):
+        return None
+    bpy.data.batch_remove([*bpy.data.meshes, *bpy.data.materials, *bpy.data.images])
+    parts, hidden, notes = load(request | {"path": str(copy)}, scratch)
+    offset = middle(world_points(rounded)) - middle(world_points(parts))
+    for part in parts:
+        part.matrix[:3, 3] += offset
+    return parts, hidden, notes
+
+
+def upright(imported_up: str, up: str | None, front: str | None) -> np.ndarray:
+    """The turn that takes these axes of the file, such as "-y", to +Z and to −Y."""
+
+    def direction(axis: str) -> np.ndarray:
+        return np.array(IMPORTED_AXES[imported_up]["xyz".index(axis[-1])]) * (-1 if axis[0] == "-" else 1)
+
+    above = direction(up or imported_up)
+    # Without a front, the least turn that stands it up.
+    ahead = direction(front) if front else np.array([0, 0, above[1]] if above[1] else [0, -1, 0])
+    if above @ ahead:
+        raise Unusable(f"cannot have {up or imported_up} up and {front} in front. Set up and front to different axes.")
+    turn = np.eye(4)
+    turn[:3, :3] = np.cross(above, ahead), -ahead, above
+    return turn
+
+
+def middle(points: np.ndarray) -> np.ndarray:
+    return (points.min(axis=0) + points.max(axis=0)) / 2
+
+
+def framing(points: np.ndarray, radius: float | None) -> tuple[np.ndarray, float]:
+    """The centre of the bounding box, and the scale that puts the farthest point at `radius`. None changes nothing."""
+    centre = middle(points)
+    if not (reach := float(np.linalg.norm(points - centre, axis=1).max())):
+        raise Unusable("has no size. Export it again.")
+    return (np.zeros(3), 1.0) if radius is None else (centre, radius / reach)
 
 
 def light() -> None:

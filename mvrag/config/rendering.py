@@ -1,6 +1,6 @@
 """What is rendered, and from where."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
@@ -20,9 +20,14 @@ def ordered(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
+def axis_name(value: Any) -> Any:
+    return value.strip().lower().removeprefix("+").replace("−", "-") if isinstance(value, str) else value
+
+
 Bound = TypeVar("Bound")
 Range = Annotated[tuple[Bound, Bound], BeforeValidator(widened), AfterValidator(ordered)]
 Elevation = Annotated[float, Field(ge=-90, le=90)]
+Axis = Annotated[Literal["x", "y", "z", "-x", "-y", "-z"], BeforeValidator(axis_name)]
 
 
 class RenderSettings(Settings):
@@ -30,10 +35,14 @@ class RenderSettings(Settings):
 
     size: int = Field(256, ge=16, le=4096)
     """Width and height of each view, in pixels."""
-    samples: PositiveInt = 8
-    """Light paths per pixel."""
+    samples: PositiveInt | None = None
+    """Light paths per pixel. By default 4, or 8 without the denoiser. A see-through object gets at least 32."""
     denoise: bool = True
     """Smooth the result with Open Image Denoise."""
+    up: Axis | None = None
+    """The axis of the files that points up, such as z. By default, as each format says. A table's `up` comes first."""
+    front: Axis | None = None
+    """The axis of the files that their front faces, such as -y. A table's `front` comes first."""
     elevation: Range[Elevation] = (-5.0, 30.0)
     """Elevation of the four orthogonal views."""
     azimuth_start: Range[float] = (0.0, 360.0)
@@ -54,6 +63,10 @@ class RenderSettings(Settings):
     """Models with more triangles are rejected."""
     max_texture_pixels: PositiveInt = 16384 * 16384
     """Models with a larger texture are rejected."""
+
+    @property
+    def samples_per_pixel(self) -> int:
+        return self.samples or (4 if self.denoise else 8)
 
     def cache_key(self) -> dict[str, Any]:
         """The values that affect the pictures."""

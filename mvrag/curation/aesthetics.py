@@ -19,6 +19,10 @@ STAGE = "aesthetic_scores"
 SCORED_SIZE = 64
 # Light and shade alone make one part of a surface up to about this many times as bright as another, in sRGB.
 SHADING_RATIO = 1.5
+# A rod one pixel thick, across a picture of 256, covers this much.
+MIN_COVERAGE = 0.003
+# Featureless: this share of the foreground is within a few levels of one colour. Not even shading shows a shape.
+MAX_FLAT_SHARE, FLAT_LEVELS = 0.98, 8
 # Near black, hue is mostly noise.
 _DARK = 32
 _CHROMA_EDGES = np.linspace(-128, 128, 18)
@@ -27,13 +31,14 @@ _LUMA_EDGES = np.linspace(0, 255, 4)
 
 def aesthetic_scores(views: Sequence[Image.Image]) -> RatedRender:
     """Each score lies in 0..1 and looks at the foreground only."""
-    colours, edges = [], []
+    colours, edges, rgb = [], [], []
     for view in views:
         small = view.resize((SCORED_SIZE, SCORED_SIZE), Image.Resampling.BOX)
         alpha = np.asarray(small.getchannel("A"))
         solid = alpha >= max(1, 0.8 * alpha.max())
         pixels = _luma_and_chroma(small.convert("RGB"))
         colours.append(pixels[solid])
+        rgb.append(np.asarray(small)[solid, :3])
         edges += [_steps(pixels, solid), _steps(pixels.swapaxes(0, 1), solid.T)]
     colour = _colour_diversity(np.concatenate(colours))
     steps = np.concatenate(edges)
@@ -41,7 +46,25 @@ def aesthetic_scores(views: Sequence[Image.Image]) -> RatedRender:
     consistency = _consistency(colours)
     score = (colour * texture) ** 0.5 * (0.5 + 0.5 * consistency)
     parts = {"score": score, "colour_diversity": colour, "texture_complexity": texture, "consistency": consistency}
+    parts["coverage"] = max(float(np.mean(view.getchannel("A"))) for view in views) / 255
+    parts["flat_share"] = _flat_share(np.concatenate(rgb))
     return cast(RatedRender, {name: round(value, 5) for name, value in parts.items()})
+
+
+def _flat_share(pixels: np.ndarray) -> float:
+    if not len(pixels):
+        return 1.0
+    return float(np.mean(np.abs(pixels - np.median(pixels, axis=0)).max(axis=1) <= FLAT_LEVELS))
+
+
+def _nothing_to_learn(scores: RatedRender, fill: float) -> str | None:
+    if scores["coverage"] < MIN_COVERAGE * min(1, fill) ** 2:
+        remedy = "Remove whatever lies far from the object."
+        return f"The render is nearly empty: the object covers {scores['coverage']:.2%} of its fullest view. {remedy}"
+    if scores["flat_share"] >= MAX_FLAT_SHARE:
+        remedy = "Remove any floor or shell that hides the object, or give it its materials."
+        return f"The render is featureless: {scores['flat_share']:.0%} of it is one flat colour. {remedy}"
+    return None
 
 
 def _luma_and_chroma(image: Image.Image) -> np.ndarray:
@@ -89,7 +112,7 @@ def aesthetic_needs(config: Config, survey: Survey) -> Needs:
 
 def rate_renders(store: Store, config: Config, renders: Manifest[Render]) -> Manifest[RatedRender]:
     settings, rendered = config.aesthetic, renders.items
-    task = Task(STAGE, _rate, version=2, per_process=300)
+    task = Task(STAGE, _rate, version=3, per_process=300)
     scored = store.map(task, (Job(item.id, item.key, f"{store.workspace.store}/{item.key}") for item in rendered))
     threshold = settings.min_score
     if settings.keep_share:
@@ -98,8 +121,9 @@ def rate_renders(store: Store, config: Config, renders: Manifest[Render]) -> Man
     drop = config.objects.folder is None if settings.drop is None else settings.drop
     rows = []
     for render, item in zip(rendered, scored, strict=True):
-        flagged = item.facts["score"] < threshold
+        useless = _nothing_to_learn(item.facts, config.render.fill[0])
+        flagged = bool(useless) or item.facts["score"] < threshold
         row = item.with_facts({**render.facts, "render": render.key, "flagged": flagged})
-        reason = f"Aesthetic score {item.facts['score']:.3f} is below {threshold:.3f}."
-        rows.append(row.rejected(reason) if flagged and drop else row)
+        reason = useless or f"Aesthetic score {item.facts['score']:.3f} is below {threshold:.3f}."
+        rows.append(row.rejected(reason) if useless or (flagged and drop) else row)
     return Manifest(rows, {"threshold": threshold, "flagged": sum(row.facts["flagged"] for row in rows)})

@@ -1,5 +1,6 @@
 """Where an object is rendered from, and rendering as a cached stage."""
 
+import logging
 import math
 import random
 from collections.abc import Mapping
@@ -8,7 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from mvrag.common import seed_for
+from pydantic import ValidationError
+
+from mvrag.common import Rejected, seed_for
 from mvrag.config import Config, RenderSettings
 from mvrag.config.rendering import OBJECT_RADIUS
 from mvrag.rendering.environment import environment_folder
@@ -18,6 +21,8 @@ from mvrag.store.needs import Program
 from mvrag.views import Camera
 from mvrag_model.cameras import orthogonal_azimuths
 
+NOTES_LOGGED = 10
+log = logging.getLogger(__name__)
 BLENDER_MEGABYTES = 500
 
 
@@ -64,6 +69,7 @@ class RenderTask(BlenderTask[Render]):
     settings: RenderSettings
     workdir: Path
     stage = "renders"
+    version = 2
 
     def settings_key(self) -> Facts:
         return self.settings.cache_key()
@@ -71,16 +77,37 @@ class RenderTask(BlenderTask[Render]):
     def compute(self, source: tuple[Object, int], out: Path) -> Render:
         model, seed = source
         cameras = sample_cameras(self.settings, seed)
-        self.blender.render(self.workdir / model["file"], cameras, out, self.settings, self.workdir / model["root"])
-        return {"views": len(cameras), "device": self.blender.device}
+        file = self.workdir / model["file"]
+        try:
+            settings = RenderSettings.model_validate(self.settings.model_dump() | own_axes(model))
+        except ValidationError as error:
+            wrong = error.errors()[0]
+            remedy = "Write x, y, z, -x, -y or -z."
+            raise Rejected(f"{file.name} has {wrong['input']!r} as its {wrong['loc'][0]} axis. {remedy}") from error
+        notes = self.blender.render(file, cameras, out, settings, self.workdir / model["root"])
+        render: Render = {"views": len(cameras), "device": self.blender.device}
+        if notes:
+            render["notes"] = notes
+        return render
+
+
+def own_axes(model: Object) -> Facts:
+    return {name: axis for name in ("up", "front") if (axis := model.get(name))}
 
 
 def render_objects(
     store: Store, config: Config, objects: list[Item[Object]], supply: Supply | None = None
 ) -> Manifest[Render]:
     seeds = [seed_for(config.seed, "render", item.id) for item in objects]
-    jobs = (Job(item.id, [item.key, own], (item.facts, own)) for item, own in zip(objects, seeds, strict=True))
-    return renders_of(objects, store.map(RenderTask(config.render, store.workspace.root), jobs, supply))
+    pairs = zip(objects, seeds, strict=True)
+    jobs = (Job(item.id, [item.key, own, own_axes(item.facts)], (item.facts, own)) for item, own in pairs)
+    rendered = store.map(RenderTask(config.render, store.workspace.root), jobs, supply)
+    noted = [item for item in rendered if item.state == "computed" and "notes" in item.facts]
+    for item in noted[:NOTES_LOGGED]:
+        log.info("%s %s.", item.id, "; ".join(item.facts["notes"]))
+    if len(noted) > NOTES_LOGGED:
+        log.info("%d more objects have such notes.", len(noted) - NOTES_LOGGED)
+    return renders_of(objects, rendered)
 
 
 def renders_of(objects: list[Item[Object]], rendered: list[Item[Render]]) -> Manifest[Render]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import selectors
 import signal
@@ -21,23 +22,44 @@ from mvrag.views import Camera, view_path, write_cameras
 
 # Long enough to compile kernels for a GPU.
 START_SECONDS = 1200
+log = logging.getLogger(__name__)
+
+
+def render_request(
+    path: Path,
+    cameras: Sequence[Camera],
+    out_dir: Path,
+    settings: RenderSettings,
+    root: Path | None = None,
+    *,
+    normalise: bool = True,
+) -> dict[str, Any]:
+    model = check_model(path, root or path.parent, settings)
+    views = []
+    for index, camera in enumerate(cameras):
+        file = str(view_path(out_dir, index).absolute())
+        views.append({"file": file, "camera_to_world": camera.camera_to_world.tolist(), "fov": camera.fov})
+    request = settings.model_dump() | model | {"samples": settings.samples_per_pixel}
+    return request | {"radius": OBJECT_RADIUS if normalise else None, "views": views}
 
 
 class BlenderProcess:
     """Raises TimeoutError when no reply comes, and EOFError with the cause when the process has ended."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, only_cpu: bool = False) -> None:
         python = worker_python()
         self.scratch = tempfile.TemporaryDirectory(prefix="mvrag-blender-", ignore_cleanup_errors=True)
         self.log = Path(self.scratch.name, "log.txt")
-        self.gpu_slot = take_gpu_slot()
+        self.gpu_slot = None if only_cpu else take_gpu_slot()
         arguments = [self.scratch.name, str(threads), *([] if self.gpu_slot else ["--cpu"])]
         # -E and -s keep the caller's packages, built for another Python, out of it.
         command = [str(python), "-EsB", "-Xutf8", str(worker_script()), *arguments]
         env = {**os.environ, "TMPDIR": self.scratch.name, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-        with self.log.open("wb") as log:
+        with self.log.open("wb") as errors:
             # In a session of its own, since Ctrl-C is for the caller to handle.
-            self.popen = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log, env=env, start_new_session=True)
+            self.popen = subprocess.Popen(
+                command, stdin=PIPE, stdout=PIPE, stderr=errors, env=env, start_new_session=True
+            )
 
     def send(self, request: dict[str, Any]) -> None:
         assert self.popen.stdin
@@ -79,6 +101,7 @@ class BlenderWorker:
         self.device: str | None = None
         self.process: BlenderProcess | None = None
         self.objects_left = 0
+        self.only_cpu = False
 
     def __enter__(self) -> Self:
         return self
@@ -96,13 +119,19 @@ class BlenderWorker:
         if self.process and self.objects_left > 0 and self.process.popen.poll() is None:
             return self.process
         self.close()
-        self.process = BlenderProcess(self.threads)
+        self.process = BlenderProcess(self.threads, self.only_cpu)
         self.objects_left = 0
         try:
             self.device = self.process.receive(START_SECONDS)["device"]
         except (TimeoutError, EOFError) as error:
+            # If the CPU fails too, the GPU was not at fault.
+            self.only_cpu = self.process.gpu_slot is not None
             self.close()
-            raise start_error(str(error)) from error
+            if not self.only_cpu:
+                raise start_error(str(error)) from error
+            process = self.start()
+            log.warning("Blender cannot use the GPU (%s), so it renders on the CPU. Check the GPU's driver.", error)
+            return process
         self.objects_left = self.recycle_after
         return self.process
 
@@ -115,25 +144,19 @@ class BlenderWorker:
         root: Path | None = None,
         *,
         normalise: bool = True,
-    ) -> None:
-        """Write a view folder, or raise Rejected for a bad file and Failed for a hang or a crash.
+    ) -> list[str]:
+        """Write a view folder and return its notes, or raise Rejected for a bad file and Failed for a hang or a crash.
 
         The model may use files under `root`, by default its own folder. Without `normalise`, it keeps its
         position and size.
         """
-        root = root or path.parent
-        model = check_model(path, root, settings)
+        request = render_request(path, cameras, out_dir, settings, root, normalise=normalise)
         out_dir.mkdir(parents=True, exist_ok=True)
-        views = []
-        for index, camera in enumerate(cameras):
-            file = str(view_path(out_dir, index).absolute())
-            views.append({"file": file, "camera_to_world": camera.camera_to_world.tolist(), "fov": camera.fov})
-        request = settings.model_dump() | model
-        request |= {"radius": OBJECT_RADIUS if normalise else None, "views": views}
         reply = self.ask(request, path.name, settings.timeout)
         if "rejected" in reply:
             raise (OverLimit if reply["over_limit"] else Rejected)(f"{path.name} {reply['rejected']}")
         write_cameras(out_dir, cameras, centre=reply["centre"], scale=reply["scale"])
+        return reply["notes"]
 
     def ask(self, request: dict[str, Any], name: str, timeout: float) -> dict[str, Any]:
         process = self.start()

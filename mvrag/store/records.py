@@ -29,6 +29,9 @@ class Object(Credited, total=False):
     """The folder that its file may read from."""
     remote: list[str | None]
     """The host, path and any listed SHA-256 of a data set's file. Unless it is kept, it has no `file` or `root`."""
+    up: str
+    front: str
+    """Axes of the file, as its table has them."""
     gobjaverse: str
     """Its id in G-buffer Objaverse, which has its renders and no file."""
 
@@ -66,6 +69,8 @@ class Render(TypedDict, total=False):
     """The object's key."""
     views: int
     device: str | None
+    notes: list[str]
+    """What was left out or read otherwise, as phrases that continue the file's name."""
 
 
 class RatedRender(Render, total=False):
@@ -74,6 +79,8 @@ class RatedRender(Render, total=False):
     colour_diversity: float
     texture_complexity: float
     consistency: float
+    coverage: float
+    flat_share: float
     flagged: bool
 
 

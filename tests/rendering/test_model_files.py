@@ -128,7 +128,7 @@ def test_an_unlit_material_keeps_its_exact_colour(rendered, tmp_path):
 
 def test_a_translucent_material_shows_in_alpha(rendered, tmp_path):
     def glassy(gltf):
-        gltf["materials"][0]["alphaMode"] = "BLEND"
+        gltf["materials"][0] |= {"alphaMode": "BLEND", "doubleSided": True}
         gltf["materials"][0]["pbrMetallicRoughness"]["baseColorFactor"][3] = 0.5
 
     alpha = rendered(write_gltf(tmp_path, glassy), FRONT)[0, 16:32, 16:32, 3] / 255

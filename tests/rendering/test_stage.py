@@ -69,6 +69,14 @@ def test_stored_cameras_project_the_corners_within_a_pixel(cube, rendered, tmp_p
             assert np.linalg.norm(centres[picture[..., 3] > 0] - corner, axis=1).min() < 1
 
 
+def test_smoothing_brings_a_slanted_outline_nearer_to_the_truth(cube, rendered):
+    def alpha(**changes):
+        return rendered(cube, [Camera(25, 20, 2, 30)], size=96, **changes)[..., 3]
+
+    truth = alpha(samples=64)
+    assert np.square(alpha(samples=4, denoise=True) - truth).sum() < 0.7 * np.square(alpha(samples=4) - truth).sum()
+
+
 def test_an_object_can_stay_where_it_is(rendered, tmp_path):
     trimesh.creation.icosphere(2, 0.1).apply_translation((0.3, 0.2, 0)).export(tmp_path / "ball.glb")
     camera = Camera(0, 0, 2, 30)

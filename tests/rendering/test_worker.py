@@ -68,6 +68,19 @@ def test_blenders_beyond_the_gpu_slots_render_on_the_cpu(textured_square, render
     assert take_gpu_slot()
 
 
+@pytest.mark.parametrize("failure", ["raise RuntimeError('CUDA error')", "import os; os.abort()"])
+def test_a_gpu_that_cannot_start_gives_way_to_the_cpu(failure, monkeypatch, tmp_path, caplog):
+    script = tmp_path / "worker.py"
+    script.write_text(f"import sys\nif '--cpu' not in sys.argv: {failure}\nprint('{{\"device\": \"CPU\"}}')")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("mvrag.rendering.worker.worker_script", lambda: script)
+    with BlenderWorker(recycle_after=0) as worker:
+        assert worker.start() is not worker.start()
+        assert worker.device == "CPU" and worker.process.gpu_slot is None
+    (warning,) = caplog.messages
+    assert "renders on the CPU" in warning and ("CUDA error" in warning or "Abort" in warning)
+
+
 def is_running(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
