@@ -23,7 +23,7 @@ def is_placeholder(material: bpy.types.Material | None) -> bool:
     if material is None:
         return True
     kinds = {node.type for node in material.node_tree.nodes} if material.node_tree else set()
-    return material.name == "DefaultMaterial" and kinds == {"VERTEX_COLOR", "BSDF_PRINCIPLED", "OUTPUT_MATERIAL"}
+    return material.name == "DefaultMaterial" and kinds == {"ATTRIBUTE", "BSDF_PRINCIPLED", "OUTPUT_MATERIAL"}
 
 
 def show_vertex_colours(mesh: bpy.types.Mesh, tint_materials: bool) -> None:
