@@ -16,11 +16,12 @@ from meshes import values_of
 from pxr import Ar, Tf, Usd, UsdGeom, UsdUtils
 from scans import import_ply, import_stl
 from side_files import SideFiles
-from textures import check_textures
+from textures import check_textures, choose_opacity_channels
 from unusable import Unusable
 
 # The value is a byte in a binary file, and a digit in a text.
 FBX_UP_AXIS = re.compile(rb'(?:\0UpAxisS.{16,40}?S\0{4}I|"UpAxis",[^\n]*, *)([\x00-\x020-2])', re.DOTALL)
+FBX_HEADER = struct.Struct("<7s16xI")
 COLLADA_UP_AXIS = re.compile(rb"<up_axis>\s*([XYZ])_UP")
 # These say how vertex colours and a material combine.
 EXPLICIT_FORMATS = ".glb", ".gltf", ".usdz"
@@ -43,6 +44,8 @@ def import_model(request: dict[str, Any], scratch: Path) -> list[str]:
             raise Unusable(f"needs the extension {extension[1]}, which Blender lacks. Export it without.") from error
         raise Unusable(f"cannot be read ({cause}). Export or download it again.") from error
     notes = request["notes"] + check_textures(sides, request["max_texture_pixels"])
+    if path.suffix.lower() in (".obj", ".fbx"):
+        choose_opacity_channels()
     for mesh in bpy.data.meshes:
         show_vertex_colours(mesh, tint_materials=path.suffix.lower() not in EXPLICIT_FORMATS)
     if any(map(unmapped_textures, bpy.data.meshes)):
@@ -99,9 +102,17 @@ def import_fbx(path: Path, sides: SideFiles, folder: Path) -> None:
     # In an empty folder the importer finds no texture, and leaves each name as it was written.
     (link := folder / "model.fbx").symlink_to(path)
     bpy.ops.wm.fbx_import(filepath=str(link), use_anim=False)
-    for image in bpy.data.images:
-        if image.type == "IMAGE" and not image.packed_file:
+    for image in [image for image in bpy.data.images if image.type == "IMAGE"]:
+        if not image.packed_file:
             image.filepath = sides.place(sides.closest(image.filepath))
+        # The importer names a colour space only for what it finds.
+        image.colorspace_settings.name = image.colorspace_settings.name or "sRGB"
+    with path.open("rb") as file:
+        magic, version = FBX_HEADER.unpack(file.read(FBX_HEADER.size))
+    if magic == b"Kaydara" and version < 6000:
+        # The importer takes everything in the oldest files for hidden.
+        for thing in bpy.data.objects:
+            thing.hide_viewport = False
 
 
 def import_usdz(path: Path) -> None:

@@ -43,7 +43,8 @@ class SideFiles:
         best = max(self.found, key=fit, default=None)
         if best and fit(best)[0]:
             return best
-        return {"file": None, "problem": f"needs {wanted[0]!r}, which is no known kind of picture. Use PNG or JPEG."}
+        what = repr(wanted[0]) if wanted[0] else "a layered or procedural texture"
+        return {"file": None, "problem": f"uses {what}, which Blender cannot read. Save it as one PNG or JPEG."}
 
 
 def reversed_parts(name: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Checking the pictures that materials use. Cycles would paint a missing or broken one magenta."""
 
 import io
+from contextlib import suppress
 from pathlib import Path
 
 import bpy
@@ -21,11 +22,12 @@ def check_textures(sides: SideFiles, max_pixels: int) -> list[str]:
         problem = None if image.packed_file else sides.problems.get(image.filepath)
         if problem := problem or find_damage(image, max_pixels):
             links = list(shader_links(image))
-            if any(link.to_socket.name in COLOUR_INPUTS for _, link in links):
+            # A file that names no picture at all has only an empty slot.
+            if (sides.found or image.packed_file) and any(link.to_socket.name in COLOUR_INPUTS for _, link in links):
                 raise Unusable(problem)
             for tree, link in dict.fromkeys(links):
                 tree.links.remove(link)
-            notes.append(f"{problem.rpartition('. ')[0]}: it holds no colour, and was not used")
+            notes.append(f"{problem.rpartition('. ')[0]}, and is shown without it")
     if not any(image.type == "IMAGE" and image.users for image in bpy.data.images):
         unused = [side["file"] for side in sides.found if side["file"] and is_picture(side["file"])]
         notes += [f"names the texture {Path(file).name!r}, which none of its faces uses" for file in unused[:1]]
@@ -50,9 +52,27 @@ def shader_links(image: bpy.types.Image) -> list[tuple[bpy.types.NodeTree, bpy.t
     return found
 
 
+def content_of(image: bpy.types.Image) -> bytes:
+    return image.packed_file.data if image.packed_file else Path(image.filepath).read_bytes()
+
+
+def choose_opacity_channels() -> None:
+    """OBJ and FBX do not say whether an opacity map is a picture's alpha or a grey mask."""
+    for tree in (material.node_tree for material in bpy.data.materials if material.node_tree):
+        links = [link for link in tree.links if getattr(link.from_node, "image", None)]
+        colour_maps = [link.from_node.image.filepath for link in links if link.to_socket.name == "Base Color"]
+        for node, socket in [(link.from_node, link.to_socket) for link in links if link.to_socket.name == "Alpha"]:
+            with suppress(OSError, NotImplementedError), Image.open(io.BytesIO(content_of(node.image))) as picture:
+                is_mask = node.image.filepath not in colour_maps and picture.convert("RGBA").getextrema()[3][0] == 255
+                if is_mask:
+                    node.image = node.image.copy()
+                    node.image.colorspace_settings.is_data = True
+                tree.links.new(node.outputs["Color" if is_mask else "Alpha"], socket)
+
+
 def find_damage(image: bpy.types.Image, max_pixels: int) -> str | None:
     """Its size is checked before it is decoded."""
-    content = image.packed_file.data if image.packed_file else Path(image.filepath).read_bytes()
+    content = content_of(image)
     Image.MAX_IMAGE_PIXELS = None
     try:
         with Image.open(io.BytesIO(content)) as picture:

@@ -82,6 +82,14 @@ def test_every_format_finds_its_texture_and_names_one_that_is_missing(red, tmp_p
         red(write(tmp_path / "source", r"maps\gone.png"))
 
 
+@pytest.mark.parametrize("write", TEXTURED.values(), ids=TEXTURED)
+def test_every_format_reads_its_texture_as_srgb(rendered, tmp_path, write):
+    Image.new("RGB", (8, 8), (100, 100, 100)).save(tmp_path / "grey.png")
+    [picture] = rendered(write(tmp_path, "grey.png"), FRONT, size=24)
+    # Taken as linear, it would be about 160.
+    assert 80 < picture[10:15, 11:13, :3].mean() < 125
+
+
 @pytest.mark.parametrize(
     ("library", "changes"),
     [
@@ -160,10 +168,19 @@ def test_an_stl_keeps_its_colour(red, tmp_path, header, word):
         {"material": RED, "as_text": True},
         {"material": RED | {"TransparentColor": (1.0, 1.0, 1.0)}},
         {"colour": (1.0, 0.0, 0.0)},
+        {"material": RED, "texture": ""},
+        {"texture": "skin.png", "slots": ["DiffuseColor", "TransparentColor"]},
     ],
 )
 def test_an_fbx_keeps_its_colour(red, tmp_path, options):
     red(write_fbx(tmp_path / "pyramid.fbx", **options))
+
+
+@pytest.mark.parametrize("mode", ["L", "RGBA"])
+def test_an_opacity_map_is_a_mask_or_an_alpha_channel(rendered, tmp_path, mode):
+    Image.new(mode, (8, 8), 128 if mode == "L" else (0, 0, 0, 128)).save(tmp_path / "veil.png")
+    [picture] = rendered(write_obj(tmp_path, "newmtl skin\nmap_d veil.png"), FRONT)
+    assert picture[16:32, 16:32, 3].mean() == pytest.approx(128, abs=12)
 
 
 def test_what_an_fbx_hides_is_not_shown(rendered, tmp_path):

@@ -67,17 +67,17 @@ def node(name, *values, inside=()):
     return name, values, inside
 
 
-def write_fbx(path, material=None, texture=None, colour=None, as_text=False, visible=True):
+def write_fbx(path, material=None, texture=None, colour=None, as_text=False, visible=True, slots=("DiffuseColor",)):
     """A square pyramid, as Blender 2.79 wrote it. `colour` is that of its vertices."""
     mapping = [node("MappingInformationType", "ByPolygonVertex"), node("ReferenceInformationType", "IndexToDirect")]
     corners = np.array([0, 1, 2] * 4, "<i4")
     coordinates = [node("Name", "uv"), *mapping, node("UV", np.array([0, 0, 1, 0, 0.5, 1])), node("UVIndex", corners)]
-    slots = [node("MappingInformationType", "AllSame"), mapping[1], node("Materials", corners[:1])]
+    one_material = [node("MappingInformationType", "AllSame"), mapping[1], node("Materials", corners[:1])]
     geometry = [
         node("Vertices", np.array([(-1, 0, -1), (1, 0, -1), (1, 0, 1), (-1, 0, 1), (0, 2, 0)], float).ravel()),
         node("PolygonVertexIndex", np.array([1, 0, ~4, 2, 1, ~4, 3, 2, ~4, 0, 3, ~4], "<i4")),
         node("LayerElementUV", 0, inside=coordinates),
-        node("LayerElementMaterial", 0, inside=slots),
+        node("LayerElementMaterial", 0, inside=one_material),
     ]
     if colour:
         colours = [node("Colors", np.array([*colour, 1.0] * 3)), node("ColorIndex", corners)]
@@ -91,10 +91,10 @@ def write_fbx(path, material=None, texture=None, colour=None, as_text=False, vis
         node("Material", np.int64(3), "skin\0\1Material", "", inside=[node("ShadingModel", "Phong"), paint]),
     ]
     links = [node("C", "OO", *np.int64(pair)) for pair in [(2, 0), (1, 2), (3, 2)]]
-    if texture:
+    if texture is not None:
         names = [node("FileName", texture), node("RelativeFilename", texture)]
         objects.append(node("Texture", np.int64(4), "skin\0\1Texture", "", inside=names))
-        links.append(node("C", "OP", np.int64(4), np.int64(3), "DiffuseColor"))
+        links += [node("C", "OP", np.int64(4), np.int64(3), slot) for slot in slots]
     axes = [node("P", f"{name}Axis", "int", "Integer", "", axis) for axis, name in enumerate(["Coord", "Up", "Front"])]
     creator = node("Creator", "Blender (stable FBX IO) - 2.79 (sub 0) - 3.7.17")
     tree = [
