@@ -1,7 +1,9 @@
 """Which of the photos that pass become references: sharp and varied ones, or the paper's plain best few."""
 
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby, islice
 from pathlib import Path
 
@@ -24,6 +26,15 @@ BLUR_MARGIN = 0.15
 ALIKE = 0.85
 
 
+@cache
+def _blur_measure() -> Callable[[np.ndarray], float]:
+    # SciPy's import would add to the process's warning filters.
+    with warnings.catch_warnings():
+        from skimage.measure import blur_effect
+
+    return blur_effect
+
+
 @dataclass(eq=False)
 class _Look:
     photo: Photo
@@ -36,8 +47,6 @@ class _Look:
 
     @classmethod
     def of(cls, root: Path, photo: Photo) -> _Look:
-        from skimage.measure import blur_effect
-
         image = open_photo(root, photo, SIDE)
         image.thumbnail((8 * SIDE, 8 * SIDE))
         # Enlarged if need be, so that a small picture counts as the blurred one that it is to the model.
@@ -47,7 +56,7 @@ class _Look:
         middle = image.crop((width // 10, height // 10, width - width // 10, height - height // 10))
         layout = np.asarray(image.resize((8, 8), Image.Resampling.BOX), float).ravel()
         layout -= layout.mean()
-        blur = float(np.nan_to_num(blur_effect(np.asarray(image.convert("L"))), nan=1))
+        blur = float(np.nan_to_num(_blur_measure()(np.asarray(image.convert("L"))), nan=1))
         return cls(photo, thumbnail(image), thumbnail(middle), layout / (np.linalg.norm(layout) + 1e-6), blur)
 
 
