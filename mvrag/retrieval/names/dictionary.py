@@ -3,8 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import cache
 
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 from spellchecker import SpellChecker
 
 from mvrag.retrieval.names.vocabulary import JOINTS
@@ -23,22 +25,32 @@ _KINDS_FOLLOW_WITHIN = 30_000
 
 
 @cache
-def _speller() -> SpellChecker:
-    return SpellChecker(distance=1)
+def _occurrences() -> dict[str, int]:
+    return dict(SpellChecker().word_frequency.dictionary)
 
 
 def is_word(forms: Iterable[str]) -> bool:
-    return any(_speller()[form] for form in forms)
+    return not _occurrences().keys().isdisjoint(forms)
 
 
 def is_everyday(forms: Iterable[str]) -> bool:
-    return any(_speller()[form] >= _EVERYDAY for form in forms)
+    return any(_occurrences().get(form, 0) >= _EVERYDAY for form in forms)
 
 
-@lru_cache(1024)
-def corrections(word: str) -> frozenset[str]:
-    """The words that are one slip away."""
-    return frozenset(_speller().candidates(word) or ())
+@cache
+def _words_by_initial_and_length() -> dict[tuple[str, int], list[str]]:
+    words = defaultdict(list)
+    for word in _occurrences():
+        words[word[0], len(word)].append(word)
+    return words
+
+
+def corrections(word: str, slips: int) -> list[str]:
+    """The nearest words with the same initial."""
+    lengths = range(len(word) - 1, len(word) + 2)
+    alike = [one for length in lengths for one in _words_by_initial_and_length().get((word[0], length), ())]
+    found = process.extract(word, alike, scorer=OSA.distance, score_cutoff=slips, limit=8)
+    return [correction for correction, *_ in found]
 
 
 def _lemmas(sense: Synset) -> list[str]:

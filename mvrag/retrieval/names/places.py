@@ -1,6 +1,5 @@
 """Where a caption has each word of a name: as it is, written together or apart, or with a slip."""
 
-import re
 from collections.abc import Sequence
 
 from rapidfuzz.distance import OSA
@@ -27,13 +26,9 @@ def _slips_between(typed: Word, meant: Word, allowed: int) -> int | None:
         is_other = len(typed.text) == len(form) == 5 and sorted(typed.text) != sorted(form)
         if slips == 1 and not is_other:
             return 1
-        if slips == allowed == 2 and (dictionary.is_word([form]) or _undoubled(form) == _undoubled(typed.text)):
+        if slips == allowed == 2 and dictionary.is_word([form]):
             twice = 2
     return twice
-
-
-def _undoubled(text: str) -> str:
-    return re.sub(r"(.)\1", r"\1", text)
 
 
 def _joined(words: Sequence[Word]) -> set[str]:

@@ -42,7 +42,7 @@ def by_name(wanted: Wanted) -> Iterator[Any]:
     strict = _all(_any(spellings) for _, spellings in asked)
     yield _parsed(" ".join([strict, *map(_escaped, details)]))
 
-    groups = [(word, _any([*spellings, *_respellings(word)])) for word, spellings in asked]
+    groups = [(word, _any([*spellings, *_respellings(word, alone=len(asked) == 1)])) for word, spellings in asked]
     # Any two neighbours will do, if one is a code or a proper name.
     pairs = [
         list(pair)
@@ -72,15 +72,19 @@ def _spellings(name: Sequence[Word], at: int) -> list[str]:
     return spellings
 
 
-def _respellings(word: Word) -> Iterator[str]:
+def _respellings(word: Word, alone: bool) -> Iterator[str]:
     if len(word.text) > _LONGEST or word.text.isdigit():
         return
     if slips := slips_allowed(word):
-        yield f"{_escaped(terms(word.text)[0])}~{slips}"
-        # A slip in the ending changes the stem.
-        yield from _clauses(sorted(dictionary.corrections(word.text))[:8])
+        yield f"{_escaped(terms(word.text)[0])}~1"
+        # A slip in the ending changes the stem, and Lucene takes milliseconds to allow for two.
+        yield from _clauses(dictionary.corrections(word.text, slips))
     for form in sorted(form for form in {word.text, *word.forms} if re.fullmatch("[a-z]{2,}", form))[-1:]:
-        yield f"/{form}[0-9][a-z0-9]*|{_in_other_alphabets(form)}/"
+        # Each pattern costs a third of a millisecond among ten million captions.
+        if alone:
+            yield f"/{form}[0-9][a-z0-9]*|{_in_other_alphabets(form)}/"
+        elif not dictionary.is_everyday([form]):
+            yield f"/{_in_other_alphabets(form)}/"
         cuts = [(form[:at], form[at:]) for at in range(1, len(form))]
         if dictionary.is_word([form]):
             cuts = [cut for cut in cuts if all(len(part) > 2 and dictionary.is_word([part]) for part in cut)]
@@ -103,7 +107,9 @@ def _in_other_alphabets(word: str) -> str:
 
     def spelt(sound: str) -> str:
         alone = f"[{letters.get(sound) or 'ъ'}]"
-        return f"({alone}|{''.join(map(spelt, sound))})" if len(sound) > 1 else f"{alone}[ьъ]?"
+        return (
+            f"({alone}|{''.join(map(spelt, sound))})" if len(sound) > 1 else alone + ("" if sound in "aeiouy" else "ь?")
+        )
 
     sounds = "|".join(sorted(filter(str.isalpha, letters), key=len, reverse=True))
     return "".join(map(spelt, re.findall(f"{sounds}|.", word)))
