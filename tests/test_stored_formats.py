@@ -10,14 +10,23 @@ import torch
 
 from mvrag import load_image
 from mvrag.store.promoted import History, serving
+from mvrag.views import four_views
 from mvrag_model import MVRAGPipeline
 from mvrag_model.training import train_adapter
 from mvrag_model.training.settings import TrainingSettings
 from tests.support.site import Site
 
 NUMBERS = ("scores.json", "tables.json", "scores.csv")
-DATA = {"objects", "renders", "aesthetic_subset", "retrieval_views", "image_classes", "class_subset", "class_shards"}
-DATA |= {"corpus", "bm25_index", "benchmark"}
+# The renders could show scenery, so a run makes them again, and with them what is made from them.
+DATA = {"objects", "image_classes", "class_subset", "class_shards", "corpus", "bm25_index"}
+
+
+def cases_and_views(site):
+    cases = site.workspace.read_manifest("benchmark").items
+    renders = site.workspace.read_manifest("renders").items
+    views = np.array([four_views(site.workspace.folder(item.key)) for item in renders]) / 255
+    chosen = {case.id: (case.facts["split"], [photo["key"] for photo in case.facts["photos"]]) for case in cases}
+    return chosen, views[..., :3] * views[..., 3:]
 
 
 @pytest.fixture
@@ -35,7 +44,13 @@ def test_a_work_folder_verifies_keeps_its_data_and_records_and_loses_nothing_to_
     stored.call("verify")
     assert stored.call("gc").stdout == ""
 
-    assert stored.run().keys().isdisjoint(DATA)
+    cases, views = cases_and_views(stored)
+    computed = stored.run()
+    assert computed.keys().isdisjoint(DATA) and computed["renders"] == len(views)
+    new_cases, new_views = cases_and_views(stored)
+    # These objects have no scenery, so only the noise differs.
+    assert new_cases == cases
+    assert np.abs(new_views - views).mean() < 0.008 and abs((new_views - views).mean()) < 0.001
     assert items <= set(stored.workspace.store.glob("*/*/*"))
     assert {place: value for place, value in before.items() if place[0] in DATA}.items() <= stored.outputs().items()
     assert [(work / "reports/previous" / name).read_bytes() for name in NUMBERS] == numbers
