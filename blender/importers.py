@@ -20,7 +20,7 @@ from textures import check_textures, choose_opacity_channels
 from unusable import Unusable
 
 # The value is a byte in a binary file, and a digit in a text.
-FBX_UP_AXIS = re.compile(rb'(?:\0UpAxisS.{16,40}?S\0{4}I|"UpAxis",[^\n]*, *)([\x00-\x020-2])', re.DOTALL)
+FBX_UP_AXIS = re.compile(rb'(?:\0UpAxisS.{4,40}?S\0{4}I|"UpAxis",[^\n]*, *)([\x00-\x020-2])', re.DOTALL)
 FBX_HEADER = struct.Struct("<7s16xI")
 COLLADA_UP_AXIS = re.compile(rb"<up_axis>\s*([XYZ])_UP")
 # These say how vertex colours and a material combine.
@@ -132,8 +132,9 @@ def file_up_axis(path: Path) -> str:
     match path.suffix.lower():
         case ".stl" | ".3ds":
             return "z"
-        case ".fbx" if stated := FBX_UP_AXIS.search(path.read_bytes()):
-            return "xyz"[stated[1][0] & 3]
+        case ".fbx":
+            stated = FBX_UP_AXIS.search(path.read_bytes())
+            return "xyz"[stated[1][0] & 3] if stated else "z"
         case ".dae" if stated := COLLADA_UP_AXIS.search(path.read_bytes()):
             return stated[1].decode().lower()
         case ".usdz":

@@ -63,7 +63,8 @@ def choose_opacity_channels() -> None:
         colour_maps = [link.from_node.image.filepath for link in links if link.to_socket.name == "Base Color"]
         for node, socket in [(link.from_node, link.to_socket) for link in links if link.to_socket.name == "Alpha"]:
             with suppress(OSError, NotImplementedError), Image.open(io.BytesIO(content_of(node.image))) as picture:
-                is_mask = node.image.filepath not in colour_maps and picture.convert("RGBA").getextrema()[3][0] == 255
+                is_opaque = picture.convert("RGBA").getchannel("A").getextrema() == (255, 255)
+                is_mask = is_opaque and node.image.filepath not in colour_maps
                 if is_mask:
                     node.image = node.image.copy()
                     node.image.colorspace_settings.is_data = True

@@ -79,7 +79,7 @@ class ModelFiles:
         if missing or not libraries:
             # Many pairs were renamed after the export.
             libraries.append(self.add(f"{self.path.stem}.mtl"))
-        files = [Path(file) for library in reversed(libraries) if (file := library["file"])]
+        files = [Path(library["file"]) for library in reversed(libraries) if library["file"]]
         for file in files:
             check_beginning(file)
         assigned = assign(used, {name: material for file in files for name, material in read_library(file).items()})

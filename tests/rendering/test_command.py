@@ -26,7 +26,7 @@ def test_a_messy_folder_renders_and_a_bad_file_costs_only_itself(tmp_path):
     assert sorted(done.stdout.split()) == ["out/.hidden", "out/Chair-2", "out/chair"]
     assert f"out/Chair-2 shows {tmp_path / 'models/b/Chair.STL'}" in done.stderr
     assert "half.glb cannot be read (truncated" in done.stderr and "Rendered 3 of 4" in done.stderr
-    assert "Skipped b/old.off. Convert it with" in done.stderr
+    assert "Skipped b/old.off. Export it from MeshLab" in done.stderr
     assert len(list((tmp_path / "out").iterdir())) == 3
     cameras, front = read_cameras(tmp_path / "out/chair")
     assert [camera.azimuth - front for camera in cameras[:4]] == [0, 90, 180, 270]
