@@ -15,6 +15,8 @@ from mvrag.common.errors import MVRAGError
 # What Windows and spreadsheets save in. Every rarer candidate would take some short texts from these.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _ENCODINGS += ["cp1250", "cp1251", "cp1253", "cp1254", "gb18030", "big5", "cp932", "cp949"]
+# English with one accent scores alike in several, and is nearly always this one.
+_ODDS = {"Windows-1252": 2}
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+\-@＝＋－＠])")
 # Once for each encoding, since a folder may hold a text file for each photo.
 _announced: set[str] = set()
@@ -25,8 +27,9 @@ def read_text(path: Path) -> str:
     import chardet
 
     content = path.read_bytes()
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, prefer_superset=True)
-    encoding = found["encoding"] or "utf-8"
+    found = chardet.detect_all(content, ignore_threshold=True, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    best = max(found, key=lambda guess: guess["confidence"] * _ODDS.get(guess["encoding"] or "", 1))
+    encoding = best["encoding"] or "utf-8"
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:

@@ -286,6 +286,9 @@ def test_a_table_of_another_name_is_named(written, caplog):
         ("cp932", "赤い車", "マグカップ"),
         ("cp1250", "czerwony samochód", "żółty kubek"),
         ("cp1252", "crème brûlée", "a 12” pizza for 5 €"),
+        ("cp1252", "a naïve painting", "a mug for £5"),
+        ("cp1252", "a piñata", "a red chair"),
+        ("cp1252", "voilà, a lamp", "a red chair"),
     ],
 )
 def test_a_table_in_a_windows_encoding(written, encoding, first, second):
