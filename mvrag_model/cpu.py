@@ -14,6 +14,7 @@ CPU_BATCH_SIZE = 8
 MIN_WORK = 2**23
 # Layers that read pixels or latents are tiny, and libraries take their type for that of the model's inputs.
 FIRST_LAYER_CHANNELS = 16
+LARGE_VOCABULARY = 10_000
 QUERY_BLOCK = 512
 HAS_MKL = sys.platform == "linux" and torch.backends.mkl.is_available()
 # From glibc's malloc.h.
@@ -67,6 +68,12 @@ class TunedConv(nn.Conv2d):
         return self._conv_forward(input, _widened(self.weight, input), self.bias)
 
 
+class TunedEmbedding(nn.Embedding):
+    def forward(self, input: Tensor) -> Tensor:
+        rows = super().forward(input)
+        return rows.float() if rows.is_cpu and rows.dtype == torch.float16 else rows
+
+
 def _widened(weight: Tensor, input: Tensor) -> Tensor:
     return weight.to(input.dtype) if weight.is_cpu and weight.dtype == torch.float16 else weight
 
@@ -85,7 +92,9 @@ def tune_for_cpu[Network: nn.Module](model: Network) -> Network:
             layer.__class__ = TunedLinear
         elif type(layer) is nn.Conv2d and layer.in_channels > FIRST_LAYER_CHANNELS:
             layer.__class__ = TunedConv
-        widens_itself = isinstance(layer, TunedLinear | TunedConv)
+        elif type(layer) is nn.Embedding and layer.num_embeddings > LARGE_VOCABULARY:
+            layer.__class__ = TunedEmbedding
+        widens_itself = isinstance(layer, TunedLinear | TunedConv | TunedEmbedding)
         for name, tensor in (*layer.named_parameters(recurse=False), *layer.named_buffers(recurse=False)):
             if tensor.is_cpu and tensor.dtype == torch.float16 and not (widens_itself and name == "weight"):
                 tensor.data = tensor.data.float()

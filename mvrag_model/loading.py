@@ -106,13 +106,15 @@ def _load_pipeline(folder: Path, dtype: torch.dtype, wanted: Sequence[str]) -> d
     # The first release did not record it, but only its own training gave a U-Net a position bias.
     parts.setdefault("mvrag_recipe", config.get("position_bias", False))
     is_published = "model_channels" in config
+    if not is_published and "retrieval" not in config:
+        raise MVRAGError(f"{folder} is not a multiview model: use MV-RAG, MVDream, ImageDream or your own")
+    # The libraries hold a file beside its converted copy, so they go first, while memory is still free.
+    own = ("unet", "resampler") if is_published else ()
+    parts |= _load_listed(folder, dtype, [name for name in wanted if name not in own])
     if is_published:
         has_resampler = (folder / "resampler").is_dir() or any(index.get("resampler") or ())
-        resampler = _read_weights(folder / "resampler") if has_resampler else None
-        parts |= published.load_unet(_read_weights(folder / "unet"), config, dtype, resampler)
-    elif "retrieval" not in config:
-        raise MVRAGError(f"{folder} is not a multiview model: use MV-RAG, MVDream, ImageDream or your own")
-    parts |= _load_listed(folder, dtype, [name for name in wanted if name not in parts])
+        resampler = _read_weights(folder / "resampler", dtype) if has_resampler else None
+        parts |= published.load_unet(_read_weights(folder / "unet", dtype), config, dtype, resampler)
     required = {"unet", "text_encoder", "tokenizer", "scheduler", *(["vae"] if is_published else [])}
     for name in required.intersection(wanted).difference(parts):
         raise MVRAGError(f"{folder / 'model_index.json'} lists no {name}: copy or download the model again")
@@ -129,11 +131,11 @@ def _load_listed(folder: Path, dtype: torch.dtype, names: Sequence[str]) -> dict
     return {name: _load_component(folder / name, entry[0], entry[1], dtype) for name, entry in listed.items()}
 
 
-def _read_weights(folder: Path) -> Weights:
+def _read_weights(folder: Path, dtype: torch.dtype) -> Weights:
     files = sorted(file for file in folder.glob("*.safetensors") if not file.match(sources.VARIANTS))
     if not files:
         raise MVRAGError(f"{folder} holds no .safetensors file: copy or download the model again")
-    return Weights.read(*files)
+    return Weights.read(*files, dtype=dtype)
 
 
 def _load_component(folder: Path, module: str, class_name: str, dtype: torch.dtype) -> Any:

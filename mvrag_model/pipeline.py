@@ -130,8 +130,12 @@ class MVRAGPipeline(Components):
         self.release_graphs()
         super().to(*args, **kwargs)
         if self._probe:
-            self._probe[1].to(self.device, self.unet.dtype)
+            self._beside_unet(self._probe[1])
         return self
+
+    def _beside_unet(self, embedder: ImageEmbedder) -> ImageEmbedder:
+        embedder.to(self.device, self.precision)
+        return embedder if self.precision == self.unet.dtype else tune_for_cpu(embedder)
 
     @cached_property
     def _steps(self) -> StepCache:
@@ -156,7 +160,7 @@ class MVRAGPipeline(Components):
         """The DINOv2 model that measures α. It loads on first use, so a fixed α needs no download."""
         if self._probe is None or self._probe[0] != self.config.probe_model:
             embedder = ImageEmbedder.from_pretrained(self.config.probe_model, self._hub)
-            self._probe = self.config.probe_model, embedder.to(self.device, self.unet.dtype)
+            self._probe = self.config.probe_model, self._beside_unet(embedder)
         return self._probe[1]
 
     def use_fast_preset(self) -> None:

@@ -9,8 +9,7 @@ from typing import Any
 import diffusers
 import torch
 import transformers
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from mvrag_model.errors import MVRAGError, first_line
@@ -26,11 +25,13 @@ class Weights:
         self.tensors, self.origin, self.prefix = dict(tensors), origin, prefix
 
     @classmethod
-    def read(cls, *files: Path) -> "Weights":
-        with reading(files[0]):
+    def read(cls, *files: Path, dtype: torch.dtype | None = None) -> "Weights":
+        tensors = {}
+        for file in files:
             # Not mapped: the mapping would stay in memory beside any converted copy, and the file may be overwritten.
-            parts = (load_file(file, backend="pread") for file in files)
-            return cls({name: value for part in parts for name, value in part.items()}, files[0])
+            with reading(file), safe_open(file, "pt", backend="pread") as stored:
+                tensors |= {name: stored.get_tensor(name).to(dtype=dtype) for name in stored.offset_keys()}
+        return cls(tensors, files[0])
 
     def take(self, prefix: str) -> "Weights":
         """Remove and return the tensors under `prefix`."""
