@@ -41,7 +41,7 @@ def configure(size: int, samples: int, denoise: bool) -> None:
     bproc.renderer.set_max_amount_of_samples(samples)
     bproc.renderer.set_noise_threshold(0)
     bproc.renderer.toggle_light_tree(False)
-    bproc.renderer.set_light_bounces(diffuse_bounces=4, glossy_bounces=4, transparent_max_bounces=16)
+    bproc.renderer.set_light_bounces(diffuse_bounces=4, glossy_bounces=4, transparent_max_bounces=64)
     bproc.renderer.set_output_format("TARGA_RAW", enable_transparency=True)
     bpy.context.scene.render.use_persistent_data = True
     # An even sky is found by any ray, so every shadow ray can go to the sun.

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 from meshes import Surface, values_of
 
-Material = bpy.types.Material | None
+type Material = bpy.types.Material | None
 # A larger texture is taken to show something, since Blender hands it over whole, at 16 bytes a pixel.
 MAX_READ_PIXELS = 2048 * 2048
 

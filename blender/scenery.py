@@ -129,15 +129,15 @@ class Candidate:
         normal = normals[lengths.argmax()] / lengths.max()
         return normal if np.ptp(self.corners @ normal) <= FLAT * self.size else None
 
-    def kind(self, thing: Group) -> str | None:
-        """What it is to the thing, if it is scenery."""
+    def kind(self, thing: Group) -> str:
+        """What it is to the thing. Empty unless it is scenery."""
         if self.size < PLAIN_FLOOR * thing.size or (thing.high - thing.low).min() <= FLAT * thing.size:
-            return None
+            return ""
         if self.plane is not None and all(map(materials.is_shadow, self.materials)):
             return "a shadow"
         if self.is_floor(thing):
             return "a floor"
-        return "a backdrop" if self.is_wall(thing) else "a sky" if self.is_sky(thing) else None
+        return "a backdrop" if self.is_wall(thing) else "a sky" if self.is_sky(thing) else ""
 
     def times_as_wide(self, thing: Group, axes: list[int]) -> float:
         """0 unless it spans the thing along these axes."""
@@ -192,12 +192,14 @@ def find_scenery(pieces: Pieces) -> dict[int, str]:
     """The kind of each piece that is scenery."""
     candidate = cache(lambda index: Candidate(pieces, index))
     everything = np.argsort(-pieces.size, kind="stable")
-    members, found = pieces.without_strays(everything).members, {}
+    members = pieces.without_strays(everything).members
+    found: dict[int, str] = {}
     # The most backdrops first, since a floor is wide only beside what is left once the sky has gone too.
     for count in range(min(MAX_BACKDROPS, len(everything) - 1), 0, -1):
         thing = pieces.without_strays(everything[count:])
-        if all(candidate(index).kind(thing) for index in everything[:count][::-1]):
-            members, found = thing.members, {index: candidate(index).kind(thing) for index in everything[:count]}
+        backdrops = everything[:count][::-1]
+        if all(candidate(index).kind(thing) for index in backdrops):
+            members, found = thing.members, {index: candidate(index).kind(thing) for index in backdrops}
             break
     strays = dict.fromkeys(np.setdiff1d(everything, members), "a far-off stray")
     return strays | found | dict.fromkeys(find_shadows(pieces, members), "a shadow")

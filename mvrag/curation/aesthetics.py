@@ -46,7 +46,7 @@ def aesthetic_scores(views: Sequence[Image.Image]) -> RatedRender:
     consistency = _consistency(colours)
     score = (colour * texture) ** 0.5 * (0.5 + 0.5 * consistency)
     parts = {"score": score, "colour_diversity": colour, "texture_complexity": texture, "consistency": consistency}
-    parts["coverage"] = max(float(np.mean(view.getchannel("A"))) for view in views) / 255
+    parts["coverage"] = max(float(np.asarray(view)[..., 3].mean()) for view in views) / 255
     parts["flat_share"] = _flat_share(np.concatenate(rgb))
     return cast(RatedRender, {name: round(value, 5) for name, value in parts.items()})
 
