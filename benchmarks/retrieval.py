@@ -82,11 +82,11 @@ def search_times(search: Search, prompts: dict[str, list[str]]) -> list[str]:
     for group in prompts.values():
         times = []
         for prompt in group:
-            started = time.perf_counter()
+            wall, cpu = time.perf_counter(), time.thread_time()
             search(prompt)
-            times.append(1000 * (time.perf_counter() - started))
-        steps = statistics.quantiles(times[len(times) // 2 :], n=20)
-        cells.append(f"{steps[9]:.2f} ({steps[18]:.2f})")
+            times.append((1000 * (time.perf_counter() - wall), 1000 * (time.thread_time() - cpu)))
+        walls, cpus = (statistics.quantiles(one[len(one) // 2 :], n=20) for one in zip(*times, strict=True))
+        cells.append(f"{walls[9]:.2f} ({cpus[9]:.2f}); 95%: {walls[18]:.1f} ({cpus[18]:.1f})")
     return cells
 
 
@@ -190,7 +190,7 @@ def main() -> None:
         web_captions.write_list(path, words, options.count)
         prompts = choose_prompts(path, words[:7000].to_pylist())
         print("| Engine | Captions | Build, s (CPU) | µs a caption (CPU) | Memory, GB | Disk, GB ", end="")
-        print(f"| Present name, ms (95%) | Absent name, ms (95%) |\n{'|---' * 8}|", flush=True)
+        print(f"| Present name, ms (CPU) | Absent name, ms (CPU) |\n{'|---' * 8}|", flush=True)
         ours(path, folder / "work", options.count, prompts)
         for name in filter(importlib.util.find_spec, ("bm25s", "tantivy")):
             with new_process() as process:

@@ -50,7 +50,7 @@ class Library:
         retriever = retriever_for(RetrievalSettings.model_validate(options), cache.workspace)
         folder = folder.expanduser().resolve()
         if is_list(folder):
-            for row in Manifest(for_lists(retriever).grow(cache, b"", [folder])).dropped:
+            for row in Manifest(for_lists(retriever).grow(cache, [], [folder])).dropped:
                 log.warning("Left out %s: %s", row.id, row.reason)
             return cls(retriever, [])
         if retriever.reads_pixels:

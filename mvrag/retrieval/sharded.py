@@ -10,10 +10,11 @@ from typing import Any, Self
 
 from mvrag.retrieval.indexing import CaptionIndex, ShardFolder, photo_rows, write_shard
 from mvrag.retrieval.retriever import Retriever
-from mvrag.retrieval.sharding import VERSION, encode_photos, shard_lists, shard_photos
+from mvrag.retrieval.sharding import VERSION, as_block, shard_lists, shard_photos
 from mvrag.sources.photos.files import as_photo
 from mvrag.store import Cost, Item, Manifest, Photo, Store, Task
 from mvrag.store.cache import NotStored
+from mvrag.store.manifest import Block
 from mvrag.store.records import Index, IndexShard
 
 
@@ -32,12 +33,12 @@ class ShardedRetriever(Retriever):
         write_shard(photo_rows(photos), out)
 
     def index(self, store: Store, photos: Sequence[Photo]) -> Item[Index]:
-        return self.grow(store, encode_photos(photos))[0]
+        return self.grow(store, [as_block(photos)])[0]
 
-    def grow(self, store: Store, lines: bytes, lists: Sequence[Path] = ()) -> list[Item[Any]]:
-        """Indexes what the store lacks of a manifest's lines and the lists. Gives the index, then the lists' parts."""
+    def grow(self, store: Store, blocks: Sequence[Block], lists: Sequence[Path] = ()) -> list[Item[Any]]:
+        """Indexes what the store lacks of the photos and lists. Gives the index, then the lists' parts."""
         parts = shard_lists(store, lists)
-        own, content = shard_photos(store, lines)
+        own, content = shard_photos(store, blocks)
         usable = [part for part in parts if part.usable]
         shards = [IndexShard(key=shard.key) | shard.facts for shard in own + usable]
         count = sum(shard["captions"] for shard in shards)

@@ -18,6 +18,7 @@ from mvrag.retrieval.indexing import photo_rows, write_shard
 from mvrag.sources.photos.caption_lists import ListPart, list_names, parts_of, scan_lists, usable_rows
 from mvrag.store import Cost, Item, Job, Photo, Store, Task, Work
 from mvrag.store.cache import RECORD, read_record
+from mvrag.store.manifest import Block
 from mvrag.store.records import IndexShard
 
 VERSION = 1
@@ -32,23 +33,26 @@ _MEMBERS = f"members-{VERSION}.bin"
 _HASH = np.dtype("<u8")
 
 
-def encode_photos(photos: Iterable[Photo]) -> bytes:
-    """As `shard_photos` takes them."""
-    return "".join(f'{{"facts": {json.dumps(photo)}}}\n' for photo in photos).encode()
+def as_block(photos: Iterable[Photo]) -> Block:
+    lines = "".join(f'{{"facts": {json.dumps(photo)}}}\n' for photo in photos).encode()
+    return lambda: lines
 
 
-def shard_photos(store: Store, lines: bytes) -> tuple[list[Item[IndexShard]], str]:
+def shard_photos(store: Store, blocks: Sequence[Block]) -> tuple[list[Item[IndexShard]], str]:
     """The shards of a manifest's lines, and a digest of those that does not depend on the shards.
 
     Only the lines that no stored shard has are parsed. Equal lines count once.
     """
-    hashes = np.fromiter(map(xxh3_64_intdigest, io.BytesIO(lines)), _HASH)
+    by_block = [np.fromiter(map(xxh3_64_intdigest, io.BytesIO(read())), _HASH) for read in blocks]
+    hashes = np.concatenate([np.empty(0, _HASH), *by_block])
     members, first = np.unique(hashes, return_index=True)
     kept, missing = _covered(store, members)
     is_new = np.zeros(len(hashes), bool)
     is_new[first[missing]] = True
+    masks = zip(blocks, np.split(is_new, np.cumsum(list(map(len, by_block)), dtype=int)), strict=False)
+    new_lines = (line for read, mask in masks if mask.any() for line in compress(io.BytesIO(read()), mask))
+    new_hashes = hashes[is_new]
     jobs = [Job("photos", bytes_digest(shard.tobytes())) for shard in kept]
-    new_lines, new_hashes = compress(io.BytesIO(lines), is_new.tolist()), hashes[is_new]
     for start in range(0, len(new_hashes), SHARD_PHOTOS):
         shard = np.sort(new_hashes[start : start + SHARD_PHOTOS]).tobytes()
         text = b"".join(islice(new_lines, SHARD_PHOTOS))

@@ -50,5 +50,5 @@ def index_corpus(store: Store, config: Config, corpus: Manifest[Photo]) -> Manif
     elif not lists and (whole := retriever.stored_whole(store, corpus)):
         rows = [whole]
     else:
-        rows = retriever.grow(store, corpus.usable_lines(), lists)
+        rows = retriever.grow(store, corpus.usable_blocks(), lists)
     return Manifest(rows, {"captions": rows[0].facts["captions"], "gate": config.retrieval.model_dump()})

@@ -3,10 +3,11 @@
 import hashlib
 import io
 import json
+import mmap
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from json.encoder import encode_basestring_ascii as _quoted
 from pathlib import Path
@@ -17,6 +18,9 @@ from mvrag.store.records import Summary
 
 State = Literal["computed", "reused", "rejected", "failed"]
 STATES: tuple[State, ...] = ("computed", "reused", "rejected", "failed")
+Block = Callable[[], bytes]
+"""Reads some whole lines of a manifest."""
+_BLOCK_BYTES = 2**17
 
 
 # Never changed in place, but a frozen one takes four times as long to make, and a large run makes millions.
@@ -99,12 +103,19 @@ class Manifest[Record: Mapping[str, Any]]:
         """Those of the keys that no row has."""
         return sorted(keys.difference(row.key for row in self.rows))
 
-    def usable_lines(self) -> bytes:
-        """The usable rows of `encoded`, the same whether they were computed or reused."""
-        text = as_reused(self.encoded())
-        if self.usable_count == sum(self.counts.values()):
-            return text
-        return b"".join(line for line in io.BytesIO(text) if b'", "state": "reused", "facts": ' in line)
+    def usable_blocks(self) -> list[Block]:
+        """The usable lines of `encoded`, the same whether they were computed or reused."""
+        (content, start), blocks = self._located(), []
+        has_dropped = self.usable_count < sum(self.counts.values())
+        while start < len(content):
+            end = content.find(b"\n", start + _BLOCK_BYTES) + 1 or len(content)
+            blocks.append(partial(_usable_lines, content, start, end, has_dropped))
+            start = end
+        return blocks
+
+    def _located(self) -> tuple[bytes | mmap.mmap, int]:
+        """What holds the encoded rows, and where they start."""
+        return self.encoded(), 0
 
     def encoded(self) -> bytes:
         """A line of JSON for each row."""
@@ -118,17 +129,27 @@ class Manifest[Record: Mapping[str, Any]]:
 class StoredManifest[Record: Mapping[str, Any]](Manifest[Record]):
     """Parses its rows only when they are asked for. Most readers of a large one want a few, or their number."""
 
-    _text: bytes
+    _place: tuple[bytes | mmap.mmap, int]
     _counts: dict[str, int]
 
-    def __init__(self, text: bytes, counts: dict[str, int], facts: Summary) -> None:
-        vars(self).update(_text=text, _counts=counts, facts=facts)
+    def __init__(self, content: bytes | mmap.mmap, counts: dict[str, int], facts: Summary, start: int = 0) -> None:
+        vars(self).update(_place=(content, start), _counts=counts, facts=facts)
 
     @classmethod
     def read(cls, path: Path) -> StoredManifest[Any]:
         with path.open("rb") as file:
             header = json.loads(file.readline())
-            return cls(file.read(), header["counts"], header["facts"])
+            # A manifest is replaced and never written over, so the mapping keeps what it has now.
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ, trackfd=False)
+            return cls(content, header["counts"], header["facts"], file.tell())
+
+    def _located(self) -> tuple[bytes | mmap.mmap, int]:
+        return self._place
+
+    @cached_property
+    def _text(self) -> bytes:
+        content, start = self._place
+        return content[start:]
 
     @cached_property
     def rows(self) -> list[Item[Record]]:  # type: ignore[override]
@@ -156,6 +177,11 @@ def _parsed(lines: Iterator[bytes]) -> Iterator[Item[Any]]:
     # Many lines at once parse faster, and share the names of their facts in memory.
     while batch := list(islice(lines, 1000)):
         yield from [Item(**row) for row in json.loads(b"[%b]" % b",".join(batch))]
+
+
+def _usable_lines(content: bytes | mmap.mmap, start: int, end: int, has_dropped: bool) -> bytes:
+    text, usable = as_reused(content[start:end]), b'", "state": "reused", "facts": '
+    return b"".join(line for line in io.BytesIO(text) if usable in line) if has_dropped else text
 
 
 def as_reused(text: bytes) -> bytes:

@@ -25,6 +25,7 @@ PROMPTS = ["fox", "okapi", "lamp kettle", "anvil fox"]
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
     monkeypatch.setattr(sharding, "SHARD_PHOTOS", 25)
+    monkeypatch.setattr("mvrag.store.manifest._BLOCK_BYTES", 500)
 
 
 @pytest.fixture
