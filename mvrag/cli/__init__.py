@@ -3,8 +3,10 @@
 Commands import what they need when they run, so that `--help` is instant.
 """
 
+import atexit
 import gc
 import logging
+import os
 import signal
 import sys
 from types import FrameType
@@ -41,6 +43,8 @@ def _interrupt(_: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
+    # After `gc.freeze` below, Triton would list its objects as leaked, under the command's last line.
+    atexit.register(os.dup2, os.open(os.devnull, os.O_WRONLY), 2)
     for package in ("mvrag", "mvrag_model"):
         logger = logging.getLogger(package)
         logger.setLevel(logging.INFO)
