@@ -22,6 +22,7 @@ class _Reconstruct(Task[Result]):
     key: Any
     per_process: int = 0
     stage = "reconstructions"
+    version = 2
 
     @cached_property
     def builder(self) -> Any:
