@@ -21,7 +21,7 @@ from mvrag.store.records import Index, IndexShard
 class ShardedRetriever(Retriever):
     """A subclass searches `_captions`."""
 
-    cost = Cost(disk=0.0004, cpu=0.00002)
+    cost = Cost(disk=0.0006, cpu=0.00003)
     stage = "bm25_index"
     _shards: list[IndexShard] | None = None
 
@@ -43,7 +43,7 @@ class ShardedRetriever(Retriever):
         shards = [IndexShard(key=shard.key) | shard.facts for shard in own + usable]
         count = sum(shard["captions"] for shard in shards)
         # Which shards hold the photos depends on the work folder's history, so it is in neither the key nor the record.
-        task = Task[Index](self.stage, lambda *_: {"captions": count}, "shards", version=VERSION)
+        task = Task(self.stage, lambda *_: Index(captions=count), "shards", version=VERSION)
         index = store.one(task, [content, [[part.id, part.key] for part in usable]], name="index")
         index = index.with_facts({"shards": shards})
         if any(shard.state == "computed" for shard in own):

@@ -28,7 +28,7 @@ SHARD_PHOTOS = 250_000
 MAX_PARTLY_FILLED = 8
 # Lucene numbers documents with 31 bits.
 MAX_CAPTIONS = 2_100_000_000
-LIST_COST = Cost(disk=0.0002, cpu=0.00001)
+LIST_COST = Cost(disk=0.0002, cpu=0.000013)
 _MEMBERS = f"members-{VERSION}.bin"
 _HASH = np.dtype("<u8")
 
@@ -97,7 +97,8 @@ def _index_photos(source: tuple[bytes, bytes], out: Path) -> IndexShard:
 
 def shard_lists(store: Store, places: Sequence[Path]) -> list[Item[IndexShard]]:
     """An item for each part of the caption lists, then one for each file that cannot be used."""
-    jobs, names, dropped, seen = [], [], [], {}
+    jobs, names, dropped = [], [], []
+    seen: dict[str, str] = {}
     for path, file in scan_lists(store.workspace, places):
         if not file.usable:
             dropped.append(file)

@@ -6,7 +6,7 @@ from mvrag.retrieval.bm25 import BM25
 from mvrag.retrieval.retriever import Retriever
 from mvrag.retrieval.sharding import list_work
 from mvrag.sources.photos.files import as_photo
-from mvrag.store import Choice, Manifest, Needs, Photo, Store, Survey, Work, Workspace
+from mvrag.store import Choice, Manifest, Needs, Photo, Store, Summary, Survey, Work, Workspace
 from mvrag.store.parts import Parts
 from mvrag.store.records import Index
 
@@ -24,6 +24,10 @@ def retriever_for(settings: RetrievalSettings, workspace: Workspace) -> Retrieve
 
 
 def _indexer(config: Config, workspace: Workspace) -> Retriever:
+    # Forgetting an option must not drop hours of work.
+    if workspace.summary("bm25_index").get("list_parts") and "lists" not in config.corpus.model_fields_set:
+        remedy = "Set corpus.lists again, best in mvrag.yaml, or to [] to drop them."
+        raise MVRAGError(f"This work folder's index has caption lists, and the settings name none. {remedy}")
     retriever = retriever_for(config.retrieval, workspace)
     return for_lists(retriever) if config.corpus.lists else retriever
 
@@ -51,4 +55,5 @@ def index_corpus(store: Store, config: Config, corpus: Manifest[Photo]) -> Manif
         rows = [whole]
     else:
         rows = retriever.grow(store, corpus.usable_blocks(), lists)
-    return Manifest(rows, {"captions": rows[0].facts["captions"], "gate": config.retrieval.model_dump()})
+    facts = Summary(captions=rows[0].facts["captions"], gate=config.retrieval.model_dump())
+    return Manifest(rows, facts | {"list_parts": len(rows) - 1} if lists else facts)

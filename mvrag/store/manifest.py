@@ -105,7 +105,8 @@ class Manifest[Record: Mapping[str, Any]]:
 
     def usable_blocks(self) -> list[Block]:
         """The usable lines of `encoded`, the same whether they were computed or reused."""
-        (content, start), blocks = self._located(), []
+        content, start = self._located()
+        blocks: list[Block] = []
         has_dropped = self.usable_count < sum(self.counts.values())
         while start < len(content):
             end = content.find(b"\n", start + _BLOCK_BYTES) + 1 or len(content)

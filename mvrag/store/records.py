@@ -209,6 +209,7 @@ class Summary(TypedDict, total=False):
     """The digest of what was held out."""
     drawn_with: Facts
     captions: int
+    list_parts: int
     gate: Facts
     methods: dict[str, Method]
     model: dict[str, str]

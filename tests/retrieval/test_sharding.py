@@ -1,7 +1,9 @@
 import random
 import shutil
+import tarfile
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -143,6 +145,23 @@ def test_gc_a_move_and_verify_keep_a_sharded_index_whole(store, tmp_path, indexe
         indexed.clear()
         build(moved, rows)
         assert len(indexed) == shard["captions"] and stored_ranking(moved.workspace) == expected
+
+
+def test_an_index_in_one_piece_serves_until_its_corpus_changes_and_shards_score_alike(tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "fixtures" / "format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    store = Store(Workspace(tmp_path / "work"), ComputeSettings(workers=1))
+    corpus, [stored] = store.read("corpus"), store.read("bm25_index").items
+
+    def hits(index):
+        with closing(BM25(RetrievalSettings(), store.workspace.root).open(index)) as retriever:
+            prompts = [row.facts["caption"] for row in corpus.items[::5]]
+            return [{hit.photo["id"]: hit for hit in retriever.search(prompt, 30)} for prompt in prompts]
+
+    assert index_corpus(store, Config(), corpus).items[0].key == stored.key
+    assert build(store, corpus.items[1:]).facts["captions"] == stored.facts["captions"] - 1
+    sharded = build(store, corpus.items)
+    assert sharded.facts["shards"] and all(hits(stored)) and hits(sharded) == hits(stored)
 
 
 def test_odd_captions_and_names_keep_their_own_records(store):

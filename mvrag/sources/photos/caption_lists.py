@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,12 +71,11 @@ def parts_of(path: Path) -> list[ListPart]:
     with _opened(path) as file:
         _columns(path, file.schema_arrow.names)
         sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-    parts, groups, start, end = [], [], 0, 0
-    for group, size in enumerate(sizes):
-        groups, end = [*groups, group], end + size
+    parts, first, start = [], 0, 0
+    for group, end in enumerate(accumulate(sizes)):
         if end - start >= PART_ROWS or (end > start and group == len(sizes) - 1):
-            parts.append(ListPart(path, groups, range(start, end)))
-            groups, start = [], end
+            parts.append(ListPart(path, list(range(first, group + 1)), range(start, end)))
+            first, start = group + 1, end
     if not parts:
         raise Rejected(f"{path.name} has no rows. Remove it.")
     return parts

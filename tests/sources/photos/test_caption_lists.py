@@ -131,6 +131,14 @@ def test_a_mistake_stops_the_run_before_it_starts(store, lists, configure, monke
     fails("3 rows, and an index holds 2")
 
 
+def test_lists_are_dropped_only_on_request(store, lists, build, configure):
+    save(lists / "a.parquet", PUBLISHED["COYO"])
+    build()
+    with pytest.raises(MVRAGError, match=r"Set corpus\.lists again"):
+        index_needs(configure(), Survey(store.workspace))
+    assert build([]).facts["captions"] == 0 and index_needs(configure(), Survey(store.workspace))
+
+
 def test_a_folder_with_photos_is_no_list(lists):
     assert not caption_lists.is_list(lists)
     assert caption_lists.is_list(save(lists / "metadata.parquet", PUBLISHED["COYO"])) and caption_lists.is_list(lists)
