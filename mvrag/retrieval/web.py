@@ -73,8 +73,11 @@ class WebPhotos:
         yield from new(exact())
         if not seen:
             yield from new(ranker.readable(near))
-        if problems := self.fetcher.problems:
+        if seen:
+            self.why_nothing = f"Photos on the web match {prompt!r}, but each is excluded."
+        elif problems := self.fetcher.problems:
             self.why_nothing = f"Photos on the web match {prompt!r}, but none arrived. {problems[0].reason}"
+        self.why_nothing = self.why_nothing or f"The web has no openly licensed photo of {prompt!r}."
 
     def _pages(self, prompt: str) -> Iterator[list[Photo]]:
         """Commons before Openverse, which allows far fewer searches."""
@@ -106,7 +109,6 @@ class WebPhotos:
         if not photos:
             if page:
                 self.why_nothing = f"The web has photos for {prompt!r}, but none under retrieval.web_licences."
-            self.why_nothing = self.why_nothing or f"The web has no openly licensed photo of {prompt!r}."
             return []
         with closing(BM25(self.settings, self.root)) as ranker:
             ranker.index(Store(self.store.workspace, ComputeSettings(workers=1)), photos)

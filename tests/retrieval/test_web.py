@@ -115,6 +115,14 @@ def test_a_near_match_says_so_and_gives_way_to_the_very_thing(web, server, run, 
     assert titles(search("iPhone 15 Pro", "--photos", "photos", "--web")) == ["iPhone 15 Pro.jpg"]
 
 
+def test_the_message_names_the_cause_of_an_empty_result(web, server, search, caplog):
+    web.on_commons("Okapi.jpg")
+    server.files[web.on_commons("Tapir.jpg")] = status(404)
+    [hit] = search("okapi", "--web")
+    for prompt, cause in {"okapi": "each is excluded", "tapir": "answered 404", "???": "no openly licensed"}.items():
+        assert search(prompt, "--web", "--exclude", hit["path"]) == [] and cause in caplog.messages[-1]
+
+
 def test_further_pages_refill_and_openverse_is_spared_when_commons_has_enough(web, server, search):
     for number in range(53):
         path = web.on_commons(f"Okapi ({number}).jpg", licence="CC0" if number >= 48 else "GFDL")
