@@ -1,24 +1,20 @@
-"""Views that another program made: a folder of four pictures, or one picture that holds four."""
+"""Finds the benchmark's prompts among the views that another program made, and stores them."""
 
 import json
 import posixpath
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from PIL import Image
-
 from mvrag.common import MVRAGError, Rejected, concept_key, digest, file_digest, words_of
-from mvrag.common.images import IMAGE_SUFFIXES, load_image, read_rgba
+from mvrag.common.images import IMAGE_SUFFIXES
 from mvrag.sources.files import list_files, suffix_of
 from mvrag.store import Case, Facts, Item, Job, Manifest, Result, Store, Task, rejection
-from mvrag.views import CAMERAS_FILE, Camera, read_cameras, view_path, write_views
-from mvrag_model.cameras import VIEW_COUNT, orthogonal_azimuths
+from mvrag.view_files import picture_files, read_views
+from mvrag.views import CAMERAS_FILE, write_views
+from mvrag_model.cameras import VIEW_COUNT
 
-# For views that come without cameras: the rig that LGM expects.
-DISTANCE, FOV = 1.5, 49.1
 MAX_NAME_BYTES = 200
 
 
@@ -40,58 +36,21 @@ def prompt_of(path: Path) -> str:
     return words_of(path.stem if path.is_file() else path.name)
 
 
-def _in_natural_order(path: Path) -> list[str]:
-    return [part.zfill(20) for part in re.split(r"(\d+)", path.name.lower())]
-
-
-def _files(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
-    visible = (file for file in path.iterdir() if not file.name.startswith("."))
-    pictures = sorted((file for file in visible if suffix_of(file.name) in IMAGE_SUFFIXES), key=_in_natural_order)
-    ours = [view_path(path, index) for index in range(VIEW_COUNT)]
-    return (ours if set(ours) <= set(pictures) else pictures) + list(path.glob(CAMERAS_FILE))
-
-
-def _read(file: Path) -> Image.Image:
-    image = load_image(file)
-    rgba = read_rgba(file)
-    return rgba if rgba.getchannel("A").getextrema() != (255, 255) else image
-
-
-def _split(sheet: Image.Image, name: str) -> list[Image.Image]:
-    for across, down in ((4, 1), (1, 4), (2, 2)):
-        if sheet.width * down == sheet.height * across:
-            side = sheet.width // across
-            corners = [(x * side, y * side) for y in range(down) for x in range(across)]
-            return [sheet.crop((x, y, x + side, y + side)) for x, y in corners]
-    raise Rejected(f"{name} is {sheet.width}×{sheet.height}, which is not four squares in a row, column or 2×2 grid.")
-
-
 def _import(elevation: float, source: Path, out: Path) -> Facts:
-    files = [file for file in _files(source) if file.name != CAMERAS_FILE]
-    if source.is_file():
-        views = _split(_read(source), source.name)
-    elif len(files) == VIEW_COUNT:
-        views = [_read(file) for file in files]
-    else:
-        raise Rejected(f"{source.name} has {len(files)} pictures. Keep four, or name four view_0.png to view_3.png.")
-    if len({side for view in views for side in view.size}) > 1:
-        sizes = ", ".join(f"{view.width}×{view.height}" for view in views)
-        raise Rejected(f"The views of {source.name} are {sizes}. Give four squares of one size.")
-    cameras, front = [Camera(elevation, azimuth, DISTANCE, FOV) for azimuth in orthogonal_azimuths(0)], 0.0
-    if (source / CAMERAS_FILE).is_file():
-        try:
-            cameras, front = read_cameras(source)
-        except MVRAGError as error:
-            raise Rejected(str(error)) from error
-    write_views(out, views, cameras[:VIEW_COUNT], front)
+    views, cameras, front = read_views(source, elevation)
+    if len(views) < VIEW_COUNT:
+        raise Rejected(f"{source.name} has {len(views)} views. Give four.")
+    write_views(out, views[:VIEW_COUNT], cameras[:VIEW_COUNT], front)
     return {}
 
 
 def import_views(store: Store, paths: Mapping[str, Path], elevation: float) -> list[Item]:
     """A stored view folder for each path, under the given id."""
-    jobs = (Job(name, [path.is_file(), *map(file_digest, _files(path))], path) for name, path in paths.items())
+
+    def key(path: Path) -> list[object]:
+        return [(file.name, file_digest(file)) for file in (*picture_files(path), *path.glob(CAMERAS_FILE))]
+
+    jobs = (Job(name, key(path), path) for name, path in paths.items())
     return store.map(Task("imported_views", partial(_import, elevation), elevation), jobs)
 
 

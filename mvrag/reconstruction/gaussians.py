@@ -18,6 +18,8 @@ PLY_FIELDS = {
 }
 # From glTF's and LGM's axes to those of the cameras.
 Y_UP_TO_Z_UP = Rotation.from_euler("x", 90, degrees=True)
+# Splat files have Y down, as COLMAP's cameras do. SuperSplat undoes this very turn when it opens one.
+Y_UP_TO_SPLAT_FILE = Rotation.from_euler("z", 180, degrees=True)
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,8 @@ class Gaussians:
 
 
 def write_ply(gaussians: Gaussians, path: Path) -> None:
-    gaussians = gaussians.visible()
+    """`gaussians` are in glTF's axes."""
+    gaussians = gaussians.visible().moved(Y_UP_TO_SPLAT_FILE, np.zeros(3))
     # Clipped, so that a solid or flat Gaussian is still a finite number.
     opacities, scales = logit(gaussians.opacities.clip(max=1 - 1e-6)), np.log(gaussians.scales.clip(min=1e-9))
     columns = [gaussians.positions, (gaussians.colours - 0.5) / SH_CONSTANT, opacities, scales, gaussians.rotations]

@@ -2,18 +2,19 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import torch
+from PIL import ImageOps
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from mvrag.common import MVRAGError
+from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import WHITE
 from mvrag.reconstruction.gaussians import Y_UP_TO_Z_UP, Gaussians
 from mvrag.reconstruction.lgm_network import LGM, LGMConfig
-from mvrag.reconstruction.pictures import View, half_width, ray_directions, to_array, to_image
+from mvrag.reconstruction.pictures import View, depths, half_width, ray_directions, to_array, to_image
 from mvrag.reconstruction.weights import WEIGHTS_FILE, find_weights
 from mvrag.views import Camera
 from mvrag_model.backgrounds import on_background
@@ -58,37 +59,51 @@ def plucker_rays(cameras: Sequence[Camera], size: int) -> np.ndarray:
     return np.stack(rays).transpose(0, 3, 1, 2).astype(np.float32)
 
 
-def object_square(picture: np.ndarray) -> tuple[np.ndarray, float]:
-    """Centre (x, y) and side of the square that the object fills to 80%, as fractions of the picture."""
-    covered = np.argwhere(picture[..., 3] > 0.5)[:, ::-1]
-    if not len(covered):
-        return np.full(2, 0.5), 1.0
-    low, high = covered.min(0) / len(picture), (covered.max(0) + 1) / len(picture)
-    return (low + high) / 2, (high - low).max() / FILL
+def quarter_turns(views: Sequence[View]) -> list[View]:
+    """The views at azimuths 0°, 90°, 180° and 270°, at the height of the first."""
+    chosen = []
+    for azimuth in orthogonal_azimuths(0):
+        wanted = replace(views[0].camera, azimuth=azimuth).camera_to_world[:3, 2]
+        cosines = [view.camera.camera_to_world[:3, 2] @ wanted for view in views]
+        if max(cosines) < np.cos(np.radians(2)):
+            raise Rejected("LGM needs four views 90° apart at one height, while reconstruction.method=fit takes any")
+        chosen.append(views[np.argmax(cosines)])
+    return chosen
 
 
-def recentred_on_white(picture: np.ndarray, size: int) -> np.ndarray:
-    centre, side = object_square(picture)
-    corner = np.round((centre - side / 2) * len(picture))
-    square = to_image(picture).crop((*corner, *(corner + round(side * len(picture)))))
-    return to_array(on_background(square, WHITE).resize((size, size)))
+def framing(views: Sequence[View]) -> tuple[np.ndarray, float]:
+    """One centre and one half-width for all views, in which the widest outline fills 80% of the frame."""
+    shown = [view for view in views if view.shows_object]
+    boxes = []
+    for view in shown:
+        covered = np.argwhere(view.picture[..., 3] > 0.5)[:, ::-1]
+        fractions = np.array([covered.min(0), covered.max(0) + 1]) / len(view.picture)
+        boxes.append((fractions - 0.5) * [2, -2] * half_width(view.camera))
+    picture_axes = np.concatenate([view.camera.camera_to_world[:3, :2].T for view in shown])
+    centre = np.linalg.lstsq(picture_axes, np.mean(boxes, axis=1).ravel())[0]
+    return centre, abs(np.array(boxes) - (picture_axes @ centre).reshape(-1, 1, 2)).max() / FILL
+
+
+def framed_on_white(view: View, centre: np.ndarray, reach: float, size: int) -> np.ndarray:
+    pixels = len(view.picture)
+    # The centre looks larger from a camera that it is nearer to.
+    side = pixels * reach / half_width(view.camera) * view.camera.distance / depths(view.camera, centre)
+    corner = view.camera.project(centre[None], pixels)[0] - side / 2
+    margin = int(side) + 1
+    padded = ImageOps.expand(on_background(to_image(view.picture), WHITE), margin, WHITE)
+    return to_array(padded.resize((size, size), box=(*(corner + margin), *(corner + margin + side))))
 
 
 @torch.inference_mode()
 def predict_gaussians(model: LGM, views: Sequence[View]) -> Gaussians:
-    """`views` are at azimuths 0°, 90°, 180° and 270°, and the first shows the front."""
-    size, camera = model.config.input_size, views[0].camera
-    pictures = np.stack([recentred_on_white(view.picture, size) for view in views]).transpose(0, 3, 1, 2)
-    cameras = lgm_cameras(camera.elevation)
+    """The view at azimuth 0° shows the front."""
+    views, size = quarter_turns(views), model.config.input_size
+    centre, reach = framing(views)
+    pictures = np.stack([framed_on_white(view, centre, reach, size) for view in views]).transpose(0, 3, 1, 2)
+    cameras = lgm_cameras(views[0].camera.elevation)
     with if_memory_runs_out("LGM", "set reconstruction.method=fit"):
         predicted = model(torch.from_numpy(pictures), torch.from_numpy(plucker_rays(cameras, size)))
     if not all(part.isfinite().all() for part in predicted):
         raise MVRAGError(f"LGM's output is not finite. Check that reconstruction.lgm is an intact {WEIGHTS_FILE}.")
     gaussians = Gaussians(*(part.cpu().numpy() for part in predicted))
-
-    # Undo the recentring, as far as one scale and one shift can.
-    centres, sides = zip(*(object_square(view.picture) for view in views), strict=True)
-    picture_axes = np.concatenate([view.camera.camera_to_world[:3, :2].T for view in views])
-    offsets = (np.array(centres) - 0.5) * [2, -2] * half_width(camera)
-    shift = np.linalg.lstsq(picture_axes, offsets.ravel())[0]
-    return gaussians.moved(Y_UP_TO_Z_UP, shift, np.mean(sides) * half_width(camera) / half_width(cameras[0])).visible()
+    return gaussians.moved(Y_UP_TO_Z_UP, centre, reach / half_width(cameras[0])).visible()

@@ -78,12 +78,12 @@ def test_the_ply_round_trips(tmp_path):
         np.testing.assert_allclose(values, getattr(gaussians, name), atol=1e-6)
 
 
-def test_the_ply_has_the_standard_layout_and_drops_what_is_invisible(tmp_path):
+def test_the_ply_has_the_standard_layout_with_y_down_and_drops_what_is_invisible(tmp_path):
     gaussians = dots([(1, 2, 3)] * 3, [(1, 0.5, 0)] * 3, scale=np.e**-2)
     write_ply(replace(gaussians, opacities=np.array([0.5, 0.004, 1])), tmp_path / "splat.ply")
     header, body = (tmp_path / "splat.ply").read_bytes().split(b"end_header\n")
     names = b" ".join(line.split()[2] for line in header.splitlines()[3:])
     assert names == b"x y z f_dc_0 f_dc_1 f_dc_2 opacity scale_0 scale_1 scale_2 rot_0 rot_1 rot_2 rot_3"
     half, solid = np.frombuffer(body, "<f4").reshape(2, 14)
-    assert half == pytest.approx([1, 2, 3, 1.772454, 0, -1.772454, 0, -2, -2, -2, 1, 0, 0, 0])
+    assert half == pytest.approx([-1, -2, 3, 1.772454, 0, -1.772454, 0, -2, -2, -2, 0, 0, 0, 1], abs=1e-6)
     assert np.isfinite(solid).all()

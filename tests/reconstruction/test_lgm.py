@@ -9,16 +9,17 @@ import torch
 import trimesh
 from safetensors.torch import load_file, save_file
 
-from mvrag.common import Failed, MVRAGError
+from mvrag.common import Failed, MVRAGError, Rejected
 from mvrag.common.images import read_rgba
 from mvrag.config import ReconstructionSettings
 from mvrag.reconstruction.builder import AssetBuilder
-from mvrag.reconstruction.lgm import lgm_cameras, load_lgm, plucker_rays
+from mvrag.reconstruction.lgm import lgm_cameras, load_lgm, plucker_rays, predict_gaussians
 from mvrag.reconstruction.lgm_network import LGM, LGMConfig
-from mvrag.reconstruction.pictures import to_image
+from mvrag.reconstruction.pictures import View, to_image
 from mvrag.reconstruction.reconstructors import reconstructor_for
+from mvrag.reconstruction.splatting import render
 from mvrag.reconstruction.weights import WEIGHTS_FILE
-from mvrag.views import read_cameras, view_path, write_cameras
+from mvrag.views import Camera, read_cameras, view_path, write_cameras
 from tests.support.reference import TINY_LGM, full_size_tensors
 from tests.support.scenes import QUICK, RENDERING, dots, mark_pixels
 from tests.support.splats import read_ply
@@ -64,7 +65,7 @@ class Recorder:
         return [torch.from_numpy(part) for part in vars(dots(0.45 * np.eye(3), np.eye(3), 0.08, 1.0)).values()]
 
 
-def test_lgm_gets_the_front_first_recentred_on_white_and_its_axes_are_kept(renders, tmp_path):
+def test_lgm_gets_the_front_first_on_white_and_its_axes_are_kept(renders, tmp_path):
     # As MVDream's: the front is at azimuth 90°, in view 1.
     folder = tmp_path / "views"
     folder.mkdir()
@@ -78,17 +79,30 @@ def test_lgm_gets_the_front_first_recentred_on_white_and_its_axes_are_kept(rende
     front, right, *_ = (mark_pixels(to_image(view)) for view in network.views)
     assert front["red"][:, 0].mean() > 70 > front["blue"][:, 0].mean() > 30
     assert right["blue"][:, 0].mean() < 35
-    for view in network.views:
-        assert (view[0] == 1).all()
-        covered = np.argwhere(view.min(-1) < 0.7)
-        assert np.ptp(covered, axis=0).max() + 1 == pytest.approx(80, abs=2)
-        assert (covered.min(0) + covered.max(0) + 1) / 2 == pytest.approx([50, 50], abs=2)
+    assert (network.views[:, 0] == 1).all()
     assert network.rays[0, 4, 50, 50] == pytest.approx(-np.sin(np.radians(15)), abs=0.01), "looking down"
 
     splat = read_ply(tmp_path / "out" / "splat.ply")
     assert list(splat.positions.argmax(0)) == list(splat.colours.argmax(0)) == [0, 1, 2]
     seen = {name: pixels.mean(0) for name, pixels in mark_pixels(read_rgba(tmp_path / "out/novel/view_0.png")).items()}
     assert seen["red"][0] > seen["blue"][0] + 15 and seen["green"][1] < seen["blue"][1] - 15
+
+
+def test_lgm_sees_a_long_object_at_one_zoom_about_one_centre():
+    middle = np.array([0.1, -0.05, 0.08])
+    car = dots(middle + np.outer([-0.25, 0.25], [0, 1, 0]), np.zeros((2, 3)), 0.04, 1.0)
+    cameras = [Camera(0, azimuth, 6, 10) for azimuth in (0, 45, 90, 180, 270)]
+    views = [View(picture[..., :4], at) for picture, at in zip(render(car, cameras, 128), cameras, strict=True)]
+    network = Recorder()
+    assert predict_gaussians(network, views).positions[0, 1:] == pytest.approx(middle[1:], abs=0.01)
+    outlines = [np.argwhere(view.max(-1) < 0.5) for view in network.views]
+    heights, widths = np.transpose([np.ptp(outline, axis=0) + 1 for outline in outlines])
+    assert heights == pytest.approx([heights.mean()] * 4, abs=2)
+    assert widths == pytest.approx([heights[0], 80, heights[0], 80], abs=2)
+    for outline in outlines:
+        assert outline.mean(0) + 0.5 == pytest.approx([50, 50], abs=1)
+    with pytest.raises(Rejected, match="four views 90° apart"):
+        predict_gaussians(network, views[:4])
 
 
 def test_a_checkpoint_gives_a_glb_and_is_loaded_once(weights, renders, tmp_path):
