@@ -14,8 +14,8 @@ from mvrag.common.images import IMAGE_SUFFIXES, load_image, read_rgba
 from mvrag.views import CAMERAS_FILE, Camera, read_cameras
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_azimuths
 
-# For views that come without cameras: MV-RAG's height, and the lens that LGM expects.
-ELEVATION, DISTANCE, FOV = 15.0, 1.5, 49.1
+# For views that come without cameras: the lens that LGM expects.
+DISTANCE, FOV = 1.5, 49.1
 # The object's own sides, in the order in which a growing azimuth shows them.
 SIDES = ["front", "left", "back", "right"]
 # Across and down. MV-RAG's own script saves the last: a row for each of five seeds.
@@ -36,7 +36,7 @@ class ViewSet(NamedTuple):
     front: float
 
 
-def read_views(source: Path, elevation: float = ELEVATION) -> ViewSet:
+def read_views(source: Path, elevation: float) -> ViewSet:
     """Views without cameras are four, 90° apart at `elevation`, and start at the front."""
     if not source.exists():
         raise Rejected(f"{source} does not exist. Give a folder of views, or one picture that holds four.")
@@ -47,6 +47,8 @@ def read_views(source: Path, elevation: float = ELEVATION) -> ViewSet:
             cameras, front = read_cameras(source)
         except MVRAGError as error:
             raise Rejected(str(error)) from error
+    if not cameras:
+        raise Rejected(f"{source / CAMERAS_FILE} lists no views. Remove it, if they are four views 90° apart.")
 
     stems = [f"view_{index}" for index in range(len(cameras))]
     ours = [file for stem in stems for file in _named(files, stem)[:1]]

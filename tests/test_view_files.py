@@ -48,12 +48,12 @@ def test_a_sheet_gives_its_very_views(across, gutter, margin, colour, tmp_path):
 def test_the_views_of_a_lossy_strip_are_centred_whether_or_not_its_gutters_show(background, margin, tmp_path):
     strip = sheet(balls(background), 4, 6, margin, CLEAR if background == CLEAR else "white")
     strip.save(tmp_path / "strip.webp", quality=80)
-    assert_centred_in_order(read_views(tmp_path / "strip.webp").images)
+    assert_centred_in_order(read_views(tmp_path / "strip.webp", 15).images)
 
 
 def test_of_the_five_rows_that_the_authors_script_saves_the_first_is_used(tmp_path, caplog):
     sheet(balls() + balls()[::-1] * 4, 4).save(tmp_path / "seeds.png")
-    assert_centred_in_order(read_views(tmp_path / "seeds.png").images)
+    assert_centred_in_order(read_views(tmp_path / "seeds.png", 15).images)
     assert "5 rows" in caplog.text
 
 
@@ -65,7 +65,7 @@ def test_jpegs_come_in_the_order_of_their_names(names, size, tmp_path):
     for name, view in zip(names.split(), balls(size=size), strict=True):
         view.convert("RGB").save(tmp_path / f"{name}.JPG")
     (tmp_path / "._view_0.JPG").write_text("macOS")
-    assert_centred_in_order(read_views(tmp_path).images)
+    assert_centred_in_order(read_views(tmp_path, 15).images)
 
 
 def test_any_number_of_views_come_with_their_cameras(tmp_path):
@@ -73,13 +73,13 @@ def test_any_number_of_views_come_with_their_cameras(tmp_path):
     for index, view in enumerate(balls(CLEAR) * 3):
         view.save(tmp_path / f"frame{index}.png")
     with pytest.raises(Rejected, match=r"12 pictures.*cameras\.json"):
-        read_views(tmp_path)
+        read_views(tmp_path, 15)
     write_cameras(tmp_path, cameras, 60)
-    assert read_views(tmp_path) == (balls(CLEAR) * 3, cameras, 60)
+    assert read_views(tmp_path, 15) == (balls(CLEAR) * 3, cameras, 60)
 
 
 @pytest.mark.parametrize("picture", [balls()[0], balls(CLEAR)[0], sheet((balls() * 2)[:6], 2), Image.new("L", (8, 2))])
 def test_a_picture_that_is_not_four_views_is_refused(picture, tmp_path):
     picture.save(tmp_path / "one.png")
     with pytest.raises(Rejected, match=r"one\.png .* not four squares"):
-        read_views(tmp_path / "one.png")
+        read_views(tmp_path / "one.png", 15)

@@ -109,17 +109,17 @@ def render(
 @command(commands)
 def reconstruct(
     given: Given,
-    views: Annotated[Path, Argument(metavar="VIEWS_DIR", help="From `mvrag generate` or `mvrag render`.")],
+    views: Annotated[Path, Argument(metavar="VIEWS", help="A folder of views, or one picture that holds four.")],
     out: Annotated[Path, Option(metavar="FILE.glb", help="The Gaussians, turntable, viewer and views go beside it.")],
 ) -> None:
     """Turn four views into a textured mesh, Gaussians, a turntable and a viewer page."""
-    from mvrag.views import read_cameras
+    from mvrag.view_files import read_views
 
     if out.suffix.lower() != ".glb" or out.is_dir():
         raise MVRAGError(f"--out must name a .glb file, not {out}.")
     config = given.load(start={})
     # Before the slow imports, so that a wrong path fails at once.
-    read_cameras(views)
+    read_views(views, config.reconstruction.elevation)
     out.parent.mkdir(parents=True, exist_ok=True)
 
     from mvrag.reconstruction.builder import AssetBuilder

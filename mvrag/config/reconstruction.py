@@ -15,6 +15,8 @@ class ReconstructionSettings(Settings):
     Your own is package.module:Class."""
     lgm: str = PUBLISHED_LGM
     """LGM's weights: a hub id, a folder or a .safetensors file."""
+    elevation: float = Field(15, ge=-75, le=75)
+    """In degrees, of views that come without a cameras.json."""
     resolution: int = Field(96, ge=16, le=256)
     """Voxels along the object's longest side, and no more than a view has pixels."""
     faces: int = Field(8000, ge=100, le=200_000)

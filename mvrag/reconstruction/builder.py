@@ -46,7 +46,7 @@ class AssetBuilder:
     def build(self, views_dir: Path, out_dir: Path, title: str | None = None) -> dict[str, Any]:
         """Writes model.glb, splat.ply, turntable.webp, viewer.html, novel/ and cutouts/ into `out_dir`."""
         settings = self.settings
-        given = read_given_views(views_dir)
+        given = read_given_views(views_dir, settings.elevation)
         cutouts, cameras, front = given.cutouts, given.cameras, given.front
         reconstructor = self.reconstructor_for(cutouts[0].width)
         method = reconstructor.settings.method

@@ -8,9 +8,12 @@ import numpy as np
 from PIL import Image
 
 from mvrag.common import Rejected
-from mvrag.common.images import read_rgba
 from mvrag.reconstruction.masks import cut_out
-from mvrag.views import Camera, read_cameras, view_path
+from mvrag.view_files import read_views
+from mvrag.views import Camera
+
+# In pixels. Larger views take longer, and add nothing to the shape or its texture.
+LARGEST = 1024
 
 
 @dataclass(frozen=True)
@@ -20,10 +23,12 @@ class GivenViews:
     front: float  # the azimuth from which the object's front is seen
 
 
-def read_given_views(source: Path) -> GivenViews:
-    cameras, front = read_cameras(source)
+def read_given_views(source: Path, elevation: float) -> GivenViews:
+    """`elevation` is that of views which come without cameras."""
+    images, cameras, front = read_views(source, elevation)
     check_cameras(cameras, source)
-    return GivenViews([cut_out(image) for image in read_pictures(source, len(cameras))], cameras, front)
+    side = min(images[0].width, LARGEST)
+    return GivenViews([cut_out(image.resize((side, side))) for image in images], cameras, front)
 
 
 def check_cameras(cameras: Sequence[Camera], folder: Path) -> None:
@@ -33,14 +38,3 @@ def check_cameras(cameras: Sequence[Camera], folder: Path) -> None:
         if not (0 < camera.fov <= 80 and 0 < camera.distance < np.inf and abs(camera.elevation) <= 75):
             remedy = "Use a fov up to 80°, a positive distance and an elevation within ±75°."
             raise Rejected(f"{folder} has {camera}. {remedy}")
-
-
-def read_pictures(folder: Path, count: int) -> list[Image.Image]:
-    try:
-        images = [read_rgba(view_path(folder, index)) for index in range(count)]
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise Rejected(f"Cannot read the views in {folder} ({error}). Render or generate them again.") from error
-    if len({side for image in images for side in image.size}) > 1 or images[0].width < 16:
-        sizes = ", ".join(f"{image.width}×{image.height}" for image in images)
-        raise Rejected(f"The views in {folder} are {sizes}. Give squares of one size, 16 px or more.")
-    return images

@@ -130,7 +130,6 @@ def recamera(**changes):
 @pytest.mark.parametrize(
     ("damage", "error", "message"),
     [
-        (lambda views: (views / "cameras.json").unlink(), MVRAGError, "cameras.json"),
         (lambda views: write_cameras(views, []), Rejected, "four views 90° apart"),
         (recamera(azimuth=0), Rejected, "four views 90° apart"),
         (recamera(azimuth=np.nan), MVRAGError, "NaN"),

@@ -36,7 +36,7 @@ def test_the_fit_loads_no_torch(renders, tmp_path):
 def test_mistakes_are_named(renders, tmp_path):
     for views, out, cause in [
         (renders, "toy.obj", "must name a .glb"),
-        (tmp_path / "gone", "toy.glb", "Cannot read .*gone"),
+        (tmp_path / "gone", "toy.glb", "gone does not exist"),
         (renders.parent, "toy.glb", "one of the folders in it"),
     ]:
         with pytest.raises(MVRAGError, match=cause):
