@@ -12,7 +12,7 @@ from mvrag_model import tuning
 CPU_BATCH_SIZE = 8
 # Below this many multiplications, oneDNN's set-up costs more than it saves.
 MIN_WORK = 2**23
-# Layers that read pixels or latents are tiny, and libraries take their type for that of the model's inputs.
+# Libraries give a model's inputs the type of its first weight, or of the layer that reads the pixels.
 FIRST_LAYER_CHANNELS = 16
 LARGE_VOCABULARY = 10_000
 QUERY_BLOCK = 512
@@ -87,10 +87,11 @@ def tune_for_cpu[Network: nn.Module](model: Network) -> Network:
         return model
     if sys.platform == "linux":
         _keep_freed_memory()
+    first = next(model.parameters(), None)
     for layer in model.modules():
         if type(layer) is nn.Linear:
             layer.__class__ = TunedLinear
-        elif type(layer) is nn.Conv2d and layer.in_channels > FIRST_LAYER_CHANNELS:
+        elif type(layer) is nn.Conv2d and layer.in_channels > FIRST_LAYER_CHANNELS and layer.weight is not first:
             layer.__class__ = TunedConv
         elif type(layer) is nn.Embedding and layer.num_embeddings > LARGE_VOCABULARY:
             layer.__class__ = TunedEmbedding

@@ -103,7 +103,9 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except pickle.UnpicklingError as error:
-        raise MVRAGError(f"{path} is not a file of plain weights, so it is not loaded: use another") from error
+        raise MVRAGError(
+            f"{path} is not a file of plain weights from PyTorch 1.6 or later, so it is not loaded: use another"
+        ) from error
     except (OSError, ValueError, EOFError, RuntimeError, SafetensorError) as error:
         raise MVRAGError(f"Cannot read {path} ({first_line(error)}): copy or download the model again") from error
 

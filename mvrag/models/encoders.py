@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 import mvrag_model
-from mvrag.common import MVRAGError
+from mvrag.common import MVRAGError, file_digest
 from mvrag.config.retrieval import CLIP_MODEL, SIGLIP_MODEL
 
 BATCH_SIZE = 64
@@ -19,16 +19,22 @@ BATCH_SIZE = 64
 IR_HEAD_WIDTH, IR_STRIDE = 80, 12
 IR_WEIGHTS = "the weights file of the Kaggle data set louieshao/guieweights0732"
 INCEPTION_FEATURES = 2048
+# PyTorch reads a file of its old format only by running it. These published ones are known by their SHA-256.
+PUBLISHED_FILES = {
+    "6726825d0af5f729cebd5821db510b11",  # torch-fidelity's Inception
+    "7be5be791159472b1fbf3c69796f7cb3",  # torchvision's AlexNet
+    "df73285e35b22355a2df87cdb6b70b34",  # LPIPS' linear heads
+}
 
 
 def read_state(file: Path, model: str) -> dict[str, Any]:
-    """The tensors of a .pth file. One that holds code is refused."""
+    """The tensors of a .pth file. One that could hold code is refused."""
     import torch
 
     from mvrag_model.weights import reading
 
     with reading(file):
-        state = torch.load(file, map_location="cpu", weights_only=True)
+        state = torch.load(file, map_location="cpu", weights_only=file_digest(file) not in PUBLISHED_FILES)
     if not isinstance(state, dict):
         raise MVRAGError(f"{file} is not a state dict. Give the weights file of {model}.")
     return state
@@ -251,11 +257,13 @@ class LPIPS(Encoder):
 
     def _load(self) -> tuple[Any, ...]:
         import torch
-        from torchmetrics.functional.image.lpips import _LPIPS
+        from torchmetrics.functional.image import lpips as library
 
         from mvrag_model.weights import Weights
 
-        lpips, file = _LPIPS(net="alex", pnet_rand=True), Path(self.source)
+        lpips, file = library._LPIPS(pretrained=False, net="alex", pnet_rand=True), Path(self.source)
+        heads = Path(library.__file__).with_name("lpips_models") / "alex.pth"
+        lpips.load_state_dict(read_state(heads, "LPIPS"), strict=False)
         layers = {name: one for part in lpips.net.children() for name, one in part.named_children()}
         Weights(read_state(file, "AlexNet"), file).take("features.").fill(torch.nn.ModuleDict(layers), torch.float32)
         return (lpips.requires_grad_(False),)

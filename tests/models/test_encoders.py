@@ -1,16 +1,18 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import open_clip
 import pytest
 import torch
+import torchmetrics
 from transformers import AutoModel, AutoProcessor
 
 from mvrag.common import MVRAGError
 from mvrag.config.retrieval import CLIP_MODEL, SIGLIP_MODEL
-from mvrag.models.encoders import CLIP, InstanceRetrieval, SigLIP
+from mvrag.models.encoders import CLIP, InstanceRetrieval, SigLIP, read_state
 from tests.support import tiny_models
 from tests.support.pictures import picture
 
@@ -67,6 +69,14 @@ def test_instance_retrieval_takes_only_its_own_plain_weights(tmp_path):
     for name, message in [("pickled.pth", "plain weights"), ("other.pth", "backbone.conv1"), ("absent.pth", "Kaggle")]:
         with pytest.raises(MVRAGError, match=message):
             InstanceRetrieval(tmp_path / name).images(PICTURES)
+
+
+def test_a_file_of_the_old_format_loads_only_if_it_is_a_published_one(tmp_path):
+    published = Path(torchmetrics.functional.image.__file__).with_name("lpips_models") / "alex.pth"
+    assert "lin0.model.1.weight" in read_state(published, "LPIPS")
+    (altered := tmp_path / "altered.pth").write_bytes(published.read_bytes() + b".")
+    with pytest.raises(MVRAGError, match="plain weights"):
+        read_state(altered, "LPIPS")
 
 
 @pytest.mark.parametrize("kind", [CLIP, SigLIP])

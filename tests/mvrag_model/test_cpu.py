@@ -62,10 +62,12 @@ def test_the_class_token_is_that_of_the_whole_network(pipe, photos):
     torch.testing.assert_close(pipe.probe(photos), torch.nn.functional.normalize(expected))
 
 
-def test_float16_weights_stay_small_and_give_what_float32_does(saved, photos):
-    rounded = MVRAGPipeline.from_pretrained(saved, dtype=torch.float16).to(torch.float32)
+@pytest.mark.parametrize("is_starter", [False, True])
+def test_float16_weights_stay_small_and_give_what_float32_does(saved, photos, is_starter):
+    source, probe = "starter" if is_starter else saved, MVRAGPipeline.from_pretrained(saved).config.probe_model
+    rounded = MVRAGPipeline.from_pretrained(source, dtype=torch.float16, probe_model=probe).to(torch.float32)
     with tuned_process():
-        narrow = MVRAGPipeline.from_pretrained(saved, dtype=torch.float16)
+        narrow = MVRAGPipeline.from_pretrained(source, dtype=torch.float16, probe_model=probe)
         assert_allclose(views(narrow, images=photos[:2]), views(rounded, images=photos[:2]), atol=1e-3)
     assert narrow.precision == narrow.resampler.proj_in.weight.dtype == torch.float16
 
