@@ -79,6 +79,9 @@ def render(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     bpy.context.scene.render.use_persistent_data = False
     bproc.clean_up(clean_up_camera=True)
     staged = scene.build(request, scratch)
+    if "triangles_file" in request:
+        np.save(request["triangles_file"], staged.triangles())
+        return {}
     samples = max(request["samples"], SEE_THROUGH_SAMPLES if staged.is_see_through else 1)
     configure(request["size"], samples, request["denoise"])
 

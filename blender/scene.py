@@ -36,11 +36,17 @@ IMPORTED_AXES = {
 class Staged:
     """A point p of the upright file lies at (p − centre) · scale."""
 
+    parts: list[Part]
     points: np.ndarray
     centre: np.ndarray
     scale: float
     is_see_through: bool
     notes: list[str]
+
+    def triangles(self) -> np.ndarray:
+        """[T, 3, 3], where the cameras see them."""
+        corners = [part.placed(part.surface.points)[part.surface.triangles] for part in self.parts]
+        return ((np.concatenate(corners) - self.centre) * self.scale).astype(np.float32)
 
 
 def build(request: dict[str, Any], scratch: Path) -> Staged:
@@ -72,7 +78,7 @@ def build(request: dict[str, Any], scratch: Path) -> Staged:
         thing.matrix_world = Matrix(move @ part.matrix)
         bpy.context.scene.collection.objects.link(thing)
     light()
-    return Staged((points - centre) * scale, centre, scale, see_through, notes + describe(left_out))
+    return Staged(parts, (points - centre) * scale, centre, scale, see_through, notes + describe(left_out))
 
 
 def load(request: dict[str, Any], scratch: Path) -> tuple[list[Part], list[str], list[str]]:

@@ -13,6 +13,8 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any, Self
 
+import numpy as np
+
 from mvrag.common import Failed, Rejected
 from mvrag.config import RenderSettings
 from mvrag.config.rendering import OBJECT_RADIUS
@@ -153,10 +155,16 @@ class BlenderWorker:
         request = render_request(path, cameras, out_dir, settings, root, normalise=normalise)
         out_dir.mkdir(parents=True, exist_ok=True)
         reply = self.ask(request, path.name, settings.timeout)
-        if "rejected" in reply:
-            raise (OverLimit if reply["over_limit"] else Rejected)(f"{path.name} {reply['rejected']}")
         write_cameras(out_dir, cameras, centre=reply["centre"], scale=reply["scale"])
         return reply["notes"]
+
+    def triangles(self, path: Path, settings: RenderSettings, root: Path | None = None) -> np.ndarray:
+        """[T, 3, 3]: the corners of what `render` would show, whatever the file's format, and without its scenery."""
+        with tempfile.TemporaryDirectory(prefix="mvrag-triangles-") as folder:
+            file = Path(folder, "triangles.npy")
+            request = render_request(path, [], file.parent, settings, root) | {"triangles_file": str(file)}
+            self.ask(request, path.name, settings.timeout)
+            return np.load(file)
 
     def ask(self, request: dict[str, Any], name: str, timeout: float) -> dict[str, Any]:
         process = self.start()
@@ -165,7 +173,6 @@ class BlenderWorker:
         try:
             process.send(request)
             reply = process.receive(timeout)
-            return reply
         except TimeoutError as error:
             raise Failed(f"{name} took over {timeout:g} s to render. Simplify it, or raise timeout.") from error
         except EOFError as error:
@@ -174,3 +181,6 @@ class BlenderWorker:
             # Also after an interrupt, or the late reply would be taken for the next object's.
             if reply is None:
                 self.close()
+        if "rejected" in reply:
+            raise (OverLimit if reply["over_limit"] else Rejected)(f"{name} {reply['rejected']}")
+        return reply
