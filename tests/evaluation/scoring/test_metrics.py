@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 
 import numpy as np
 import open_clip
@@ -70,6 +71,8 @@ def test_every_metric_agrees_with_its_library(scored, metric_models, monkeypatch
     }
     backbone = tiny_models.alexnet_features()
     monkeypatch.setattr(lpips, "_get_tv_model_features", lambda *_: backbone)
+    # torchmetrics reads its own heads, which are in a format that PyTorch loads only when told to.
+    monkeypatch.setattr(torch, "load", partial(torch.load, weights_only=False))
     direct = []
     for prompt, (views, truth, photos) in zip(PROMPTS, pictures, strict=True):
         ours, theirs = np.stack(views), np.stack(truth)
