@@ -91,13 +91,15 @@ def main() -> None:
         import_blenderproc()
 
         import cycles_renderer
+        import exporters
         from unusable import Unusable
 
         device = cycles_renderer.choose_device(threads, only_cpu="--cpu" in sys.argv)
     print(json.dumps({"device": device}), file=replies, flush=True)
     for line in sys.stdin:
         try:
-            reply = cycles_renderer.render(json.loads(line), scratch)
+            request = json.loads(line)
+            reply = exporters.convert(request) if "target" in request else cycles_renderer.render(request, scratch)
         except Unusable as error:
             reply = {"rejected": str(error), "over_limit": error.over_limit}
         print(json.dumps(reply), file=replies, flush=True)

@@ -2,10 +2,9 @@
 
 import json
 import logging
-import shutil
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 from typer import Argument, Exit, Option, Typer
 
@@ -110,24 +109,27 @@ def render(
 def reconstruct(
     given: Given,
     views: Annotated[Path, Argument(metavar="VIEWS", help="A folder of views, or one picture that holds four.")],
-    out: Annotated[Path, Option(metavar="FILE.glb", help="The Gaussians, turntable, viewer and views go beside it.")],
+    out: Annotated[Path, Option(metavar="FILE", help="A .glb, .usdz, .fbx, .obj or .stl. The rest goes beside it.")],
 ) -> None:
-    """Turn four views into a textured mesh, Gaussians, a turntable and a viewer page."""
+    """Turn views into a textured mesh, Gaussians, a turntable and a viewer page."""
+    from mvrag.config.reconstruction import MeshFormat
+    from mvrag.reconstruction.delivery import Delivery
     from mvrag.view_files import read_views
 
-    if out.suffix.lower() != ".glb" or out.is_dir():
-        raise MVRAGError(f"--out must name a .glb file, not {out}.")
+    if out.suffix.lower()[1:] not in get_args(MeshFormat) or out.is_dir():
+        raise MVRAGError(f"--out must name a .glb, .usdz, .fbx, .obj or .stl file, not {out}.")
     config = given.load(start={})
     # Before the slow imports, so that a wrong path fails at once.
     read_views(views, config.reconstruction.elevation)
+    delivery = Delivery(out.parent, receipt=out.with_suffix(".novel") / "written.json")
+    delivery.check([Path(out.name)])
     out.parent.mkdir(parents=True, exist_ok=True)
 
     from mvrag.reconstruction.builder import AssetBuilder
 
-    with tempfile.TemporaryDirectory() as scratch:
-        facts = AssetBuilder(config.reconstruction).build(views, Path(scratch), title=out.stem)
-        print(shutil.move(Path(scratch, "model.glb"), out))
-        for made in sorted(Path(scratch).iterdir()):
-            target = out.with_name(f"{out.stem}.{made.name}")
-            print(shutil.copytree(made, target, dirs_exist_ok=True) if made.is_dir() else shutil.copyfile(made, target))
-    log.info("Reconstructed by %(method)s: %(faces)d faces, outline IoU %(input_iou).2f with the four views", facts)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".reconstructing-") as scratch:
+        facts = AssetBuilder(config.reconstruction).build(views, Path(scratch), title=out.stem, file=out.name)
+        beside = sorted(out.with_name(made.name) for made in Path(scratch).iterdir() if made.name != out.name)
+        delivery.take(Path(scratch))
+    print(out, *beside, sep="\n")
+    log.info("Reconstructed by %(method)s: %(faces)d faces, outline IoU %(input_iou).2f with the views", facts)

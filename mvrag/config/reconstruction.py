@@ -7,6 +7,7 @@ from pydantic import Field
 from mvrag.config.base import Settings
 
 PUBLISHED_LGM = "ashawkey/LGM"
+MeshFormat = Literal["glb", "usdz", "fbx", "obj", "stl"]
 
 
 class ReconstructionSettings(Settings):
@@ -20,11 +21,19 @@ class ReconstructionSettings(Settings):
     resolution: int = Field(96, ge=16, le=256)
     """Voxels along the object's longest side, and no more than a view has pixels."""
     faces: int = Field(8000, ge=100, le=200_000)
-    """The most triangles that the GLB may have."""
+    """The most triangles that the mesh may have."""
+    tolerance: float = Field(0.004, ge=0, le=0.05)
+    """Triangles are dropped until the surface would move by this share of its longest side. 0 uses all of `faces`."""
+    lods: int = Field(0, ge=0, le=5)
+    """Coarser levels of detail to write as well. Each has half the triangles of the one before."""
+    height: float | None = Field(None, ge=0.001, le=10_000)
+    """The object's real height, in metres. Without it, the object is about 1 m across."""
+    formats: tuple[MeshFormat, ...] = ()
+    """Further formats of the mesh, as in [usdz, fbx]. Those two are written by Blender."""
     texture_size: int = Field(512, ge=64, le=4096)
-    """Side of the GLB's texture, in pixels."""
-    material: Literal["unlit", "matte"] = "unlit"
-    """unlit shows the views' colours, which already hold their lighting. matte takes a scene's light as well."""
+    """Side of the mesh's texture, in pixels."""
+    material: Literal["unlit", "matte"] = "matte"
+    """Of the GLB. matte takes a scene's light. unlit shows the views' colours as they are, but converters drop it."""
     render_size: int = Field(256, ge=32, le=1024)
     """Side of the novel views and the turntable, in pixels."""
 

@@ -1,9 +1,7 @@
-"""From a dense surface to a light, textured GLB."""
+"""From a dense surface to a light, textured mesh."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
-import fast_simplification
 import numpy as np
 import trimesh
 import xatlas
@@ -13,11 +11,12 @@ from scipy.spatial.transform import Rotation
 from mvrag.common import Rejected
 from mvrag.reconstruction.painting import Painter, nearest_set
 from mvrag.reconstruction.pictures import to_image
+from mvrag.reconstruction.simplifying import simplified
 from mvrag.reconstruction.volume import Surface, unit
 
 # Texels painted around each chart, so that filtering at its edge finds the right colour.
 PADDING = 2
-UNLIT = "KHR_materials_unlit"
+CREASE_DEGREES = 60
 
 
 @dataclass(frozen=True)
@@ -28,32 +27,25 @@ class TexturedMesh:
     uv: np.ndarray  # from the texture's bottom left
     texture: Image.Image
 
-    def glb(self, turn: Rotation, shift: np.ndarray, unlit: bool) -> bytes:
-        # Not metallic, as glTF's default is: that would hide the colours.
-        material = trimesh.visual.material.PBRMaterial(
-            name="surface", baseColorTexture=self.texture, metallicFactor=0.0, roughnessFactor=1.0
-        )
-        vertices, normals = turn.apply(self.vertices) + shift, turn.apply(self.normals)
-        visual = trimesh.visual.TextureVisuals(self.uv, material)
-        mesh = trimesh.Trimesh(vertices, self.faces, vertex_normals=normals, visual=visual, process=False)
-        finish = mark_unlit if unlit else None
-        return trimesh.Scene({"object": mesh}).export(file_type="glb", include_normals=True, tree_postprocessor=finish)
+    def moved(self, turn: Rotation, shift: np.ndarray, scale: float) -> TexturedMesh:
+        """Turned and scaled about the origin, then shifted."""
+        return replace(self, vertices=scale * turn.apply(self.vertices) + shift, normals=turn.apply(self.normals))
 
 
-def mark_unlit(gltf: dict[str, Any]) -> None:
-    gltf["extensionsUsed"] = [UNLIT]
-    gltf["materials"][0]["extensions"] = {UNLIT: {}}
-
-
-def textured_mesh(surface: Surface, paint: Painter, faces: int, texture_size: int) -> TexturedMesh:
-    mesh = simplified(surface, faces)
+def textured_mesh(
+    surface: Surface, paint: Painter, faces: int, texture_size: int, tolerance: float = 0
+) -> TexturedMesh:
+    mesh = simplified(trimesh.Trimesh(surface.points, surface.faces, process=False), faces, tolerance)
     atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
     packing.resolution, packing.padding = texture_size, PADDING
     # xatlas drops triangles under a fixed area, so the mesh goes in measured in voxels.
     atlas.add_mesh(mesh.vertices / surface.spacing, mesh.faces)
     atlas.generate(pack_options=packing)
-    source, triangles, uv = atlas[0]
-    vertices, normals = np.array(mesh.vertices[source]), unit(mesh.vertex_normals[source])
+    source, charted, charted_uv = atlas[0]
+    # A vertex is split at a crease, as it is at a seam.
+    kinds, triangles = np.unique(np.c_[charted.ravel(), corner_normals(mesh).round(4)], axis=0, return_inverse=True)
+    numbers, triangles = kinds[:, 0].astype(np.intp), triangles.reshape(-1, 3)
+    vertices, normals, uv = np.array(mesh.vertices[source[numbers]]), unit(kinds[:, 1:]), charted_uv[numbers]
 
     texels = uv * [texture_size, -texture_size] + [0, texture_size]
     covered, corners, weights = texel_corners(texels, triangles, texture_size)
@@ -73,11 +65,14 @@ def surfaces_of_mesh(mesh: trimesh.Trimesh, resolution: int) -> tuple[Surface, S
     return whole, Surface(points, mesh.face_normals[faces], mesh.faces[:0], spacing)
 
 
-def simplified(surface: Surface, faces: int) -> trimesh.Trimesh:
-    vertices, triangles = surface.points / surface.spacing, surface.faces
-    if len(triangles) > faces:
-        vertices, triangles = fast_simplification.simplify(vertices, triangles, target_count=faces)
-    return trimesh.Trimesh(vertices * surface.spacing, triangles, process=False)
+def corner_normals(mesh: trimesh.Trimesh) -> np.ndarray:
+    """[3 · faces, 3]. Weighted by area and kept apart at creases, so that a large flat face is shaded flat."""
+    around = mesh.faces_sparse.tocsr()[mesh.faces.ravel()].tocoo()
+    own, other = mesh.face_normals[around.row // 3], mesh.face_normals[around.col]
+    smooth = np.einsum("ij,ij->i", own, other) > np.cos(np.radians(CREASE_DEGREES))
+    sums = np.zeros((mesh.faces.size, 3))
+    np.add.at(sums, around.row[smooth], mesh.triangles_cross[around.col[smooth]])
+    return unit(sums)
 
 
 def texel_corners(texels: np.ndarray, triangles: np.ndarray, size: int) -> tuple[np.ndarray, ...]:

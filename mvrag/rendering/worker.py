@@ -24,6 +24,7 @@ from mvrag.views import Camera, view_path, write_cameras
 
 # Long enough to compile kernels for a GPU.
 START_SECONDS = 1200
+CONVERT_SECONDS = 600
 log = logging.getLogger(__name__)
 
 
@@ -165,6 +166,10 @@ class BlenderWorker:
             request = render_request(path, [], file.parent, settings, root) | {"triangles_file": str(file)}
             self.ask(request, path.name, settings.timeout)
             return np.load(file)
+
+    def convert(self, source: Path, target: Path) -> None:
+        """A GLB with one texture to USDZ or FBX. The texture is named after `source`, and left beside it."""
+        self.ask({"source": str(source), "target": str(target)}, target.name, CONVERT_SECONDS)
 
     def ask(self, request: dict[str, Any], name: str, timeout: float) -> dict[str, Any]:
         process = self.start()

@@ -38,7 +38,9 @@ def test_a_mistake_in_them_is_named(mvrag, command):
 def test_the_file_reaches_generate_and_reconstruct(mvrag, tmp_path):
     mvrag("init")
     file = tmp_path / "mvrag.yaml"
-    file.write_text(file.read_text().replace("# faces: 3000", "faces: 500") + "generation: {steps: 2}\nseed: 7\n")
+    file.write_text(
+        file.read_text().replace("# faces: 3000", "faces: 500\n  tolerance: 0") + "generation: {steps: 2}\nseed: 7\n"
+    )
     folder = Path(mvrag("generate", "a mug", "--model", "starter", "--3d").strip())
     record = json.loads((folder / "record.json").read_bytes())
     assert 400 < faces(folder / "model.glb") <= 500 and (record["steps"], record["seed"]) == (2, 7)

@@ -4,7 +4,7 @@ import trimesh
 
 from mvrag.reconstruction.builder import AssetBuilder
 from mvrag.views import Camera
-from tests.support.scenes import MARKS, QUICK, RENDERING
+from tests.support.scenes import MARKS, QUICK, RENDERING, TITLE
 
 
 @pytest.fixture(scope="session")
@@ -36,4 +36,4 @@ def renders(blender, marked):
 def result(renders):
     """The output folder and the facts of one reconstruction."""
     folder = renders.parent / "result"
-    return folder, AssetBuilder(QUICK).build(renders, folder, title='<b>Tom & "Jerry"</b> {{ 1 }} 写真')
+    return folder, AssetBuilder(QUICK).build(renders, folder, title=TITLE)

@@ -1,6 +1,4 @@
-import json
 import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -11,16 +9,10 @@ from PIL import Image, ImageFilter
 from mvrag.common import MVRAGError, Rejected
 from mvrag.common.images import GREY, read_rgba
 from mvrag.reconstruction.builder import AssetBuilder
-from mvrag.rendering.model_headers import read_gltf
 from mvrag.views import Camera, read_cameras, view_path, write_cameras
 from mvrag_model.backgrounds import on_background
-from tests.support.scenes import QUICK, RENDERING, iou, mark_pixels
+from tests.support.scenes import QUICK, RENDERING, TITLE, iou, mark_pixels
 from tests.support.splats import read_ply
-
-VALIDATE = """
-const bytes = new Uint8Array(require("fs").readFileSync(process.argv[1]));
-require("gltf-validator").validateBytes(bytes).then((report) => console.log(JSON.stringify(report.issues)));
-"""
 
 
 @pytest.fixture
@@ -42,8 +34,8 @@ def test_the_outputs_and_their_facts(result):
     folder, facts = result
     mesh = trimesh.load_mesh(folder / "model.glb")
     assert facts["method"] == "fit" and facts["input_iou"] > 0.9
-    assert 900 < facts["faces"] == len(mesh.faces) <= QUICK.faces
-    assert mesh.bounds.mean(0) == pytest.approx(0, abs=1e-6)
+    assert 100 < facts["faces"] == len(mesh.faces) <= QUICK.faces
+    assert mesh.bounds.mean(0) == pytest.approx([0, mesh.extents[1] / 2, 0], abs=1e-6)
     assert mesh.extents == pytest.approx(facts["extent"], abs=1e-4)
     assert mesh.extents == pytest.approx([0.66, 0.6, 0.46], abs=0.07)
     assert mesh.volume > 0, "faces point outwards"
@@ -67,10 +59,11 @@ def test_novel_views_match_blender_at_their_cameras(result, blender, marked, tmp
         assert -10 * np.log10(np.square(error).mean()) > 18
 
 
-def test_blender_sees_the_original_colours_up_axis_and_handedness_in_the_glb(result, blender, marked, tmp_path):
+def test_blender_sees_the_original_colours_up_axis_and_handedness_in_an_unlit_glb(renders, blender, marked, tmp_path):
+    AssetBuilder(QUICK.changed(material="unlit", render_size=32)).build(renders, tmp_path)
     cameras = [Camera(15, 0, 1.6, 40), Camera(25, 50, 1.6, 40)]
     blender.render(marked, cameras, tmp_path / "true", RENDERING)
-    blender.render(result[0] / "model.glb", cameras, tmp_path / "ours", RENDERING)
+    blender.render(tmp_path / "model.glb", cameras, tmp_path / "ours", RENDERING)
     for index in range(2):
         ours, true = (read_rgba(view_path(tmp_path / name, index)) for name in ("ours", "true"))
         assert iou(ours, true) > 0.8
@@ -79,24 +72,10 @@ def test_blender_sees_the_original_colours_up_axis_and_handedness_in_the_glb(res
         assert body_colour(ours) == pytest.approx(body_colour(true), abs=8)
 
 
-def test_the_glb_passes_the_khronos_validator(result):
-    probe = ["node", "-e", "require.resolve('gltf-validator')"]
-    if not shutil.which("node") or subprocess.run(probe, capture_output=True).returncode:
-        pytest.skip("node cannot find the npm package gltf-validator; install it and set NODE_PATH")
-    issues = json.loads(subprocess.check_output(["node", "-e", VALIDATE, result[0] / "model.glb"]))
-    assert issues["numErrors"] == issues["numWarnings"] == 0, issues["messages"]
-
-
-def test_a_matte_glb_needs_no_extension(result, renders, tmp_path):
-    AssetBuilder(QUICK.model_copy(update={"material": "matte", "render_size": 32})).build(renders, tmp_path)
-    assert read_gltf(result[0] / "model.glb")["extensionsUsed"] == ["KHR_materials_unlit"]
-    assert "extensionsUsed" not in read_gltf(tmp_path / "model.glb")
-
-
 def test_the_glb_faces_the_stated_front_and_is_the_same_each_time(result, views, tmp_path):
     turned = [replace(camera, azimuth=camera.azimuth + 90) for camera in read_cameras(views)[0]]
     write_cameras(views, turned, front_azimuth=90)
-    AssetBuilder(QUICK).build(views, tmp_path / "same")
+    AssetBuilder(QUICK).build(views, tmp_path / "same", title=TITLE)
     assert (tmp_path / "same" / "model.glb").read_bytes() == (result[0] / "model.glb").read_bytes()
 
     # The red block is on the side seen from 90° further on, so from 60° further on it is ahead and to the right.

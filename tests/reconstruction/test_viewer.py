@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image
 
-from tests.support.scenes import mark_pixels
+from tests.support.scenes import TITLE, mark_pixels
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def touch(page, *paths):
 def test_the_page_shows_the_front_keeps_its_title_as_text_and_offers_the_glb(viewer, result):
     seen = marks(viewer)
     assert seen["red"][0] > 50 and seen["green"][1] < -50 and abs(seen["blue"][0]) < 40
-    assert viewer.title() == viewer.inner_text("h1") == '<b>Tom & "Jerry"</b> {{ 1 }} 写真'
+    assert viewer.title() == viewer.inner_text("h1") == TITLE
     assert viewer.evaluate("document.documentElement.scrollWidth") <= 360
     with viewer.expect_download() as download:
         viewer.click("text=Download")
@@ -62,3 +62,13 @@ def test_mouse_touch_and_keys_turn_and_zoom_it(viewer):
 
     touch(viewer, [(60, 250), (120, 250)], [(300, 250), (240, 250)])
     assert marks(viewer)["red"][0] == pytest.approx(start["red"][0] / 2, abs=3)
+
+
+def test_the_keys_still_work_after_a_click_on_the_link_or_the_text(viewer):
+    start = marks(viewer)
+    for place in ("text=Download", "#help"):
+        viewer.click(place)
+        viewer.keyboard.press("ArrowLeft")
+        assert marks(viewer)["blue"][0] < start["blue"][0] - 5
+        viewer.keyboard.press("Home")
+        assert marks(viewer) == start

@@ -9,6 +9,7 @@ from mvrag.views import Camera
 
 QUICK = ReconstructionSettings(method="fit", resolution=40, faces=1000, texture_size=128, render_size=96)
 RENDERING = RenderSettings(size=96, samples=4, denoise=False)
+TITLE = '<b>Tom & "Jerry"</b> {{ 1 }} 写真'
 # Centre, sides and colour, in glTF's axes.
 MARKS = {
     "red": ((0.33, 0, 0), (0.16, 0.16, 0.16), (255, 0, 0)),
