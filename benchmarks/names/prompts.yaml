@@ -59,12 +59,13 @@ distractors:
   yamaha: 'yamaha motorcycle'
   eclair: 'eclair'
   snowman: 'snowm[ae]n'
-  guinness: 'guinness'
+  guinness: 'guinn?ess'
   papaya: 'papaya'
   cabbage: 'cabbage'
   penny: 'penny.farthing'
   gopro: 'go ?pro'
   deere: 'john deere'
+  p51: 'p-51'
 prompts:
   plain:
     Granny Smith: granny_smith

@@ -30,7 +30,21 @@ def _occurrences() -> dict[str, int]:
 
 
 def is_word(forms: Iterable[str]) -> bool:
-    return not _occurrences().keys().isdisjoint(forms)
+    return any(form in _occurrences() or form in _things() for form in forms)
+
+
+def is_adjective(word: str) -> bool:
+    """Known by its ending or by what is made from it, such as "chubbiness". Participles count."""
+    known = _occurrences()
+    if len(word) < 4 or word not in known or families(senses([word])):
+        return False
+    made = [f"{word}ness", f"{word.removesuffix('y')}iness" if word.endswith("y") else ""]
+    made += (
+        [f"{word}ly", f"{word}ally", f"{word}ism"]
+        if word.endswith(("al", "ic", "ive", "ant", "ent", "ar", "ate"))
+        else []
+    )
+    return bool(re.search("..(.ed|ing|ful|less|ous|ish|ly)$", word)) or any(one in known for one in made)
 
 
 def is_everyday(forms: Iterable[str]) -> bool:
@@ -70,6 +84,12 @@ def senses(spellings: Iterable[str]) -> list[Synset]:
     return [sense for spelling in spellings for sense in _things().get(spelling, ())]
 
 
+def respellings(word: str) -> list[str]:
+    """Synonyms that differ in one letter, such as "capibara"."""
+    alike = (lemma for sense in senses([word]) for lemma in _lemmas(sense) if len(word) > 4 and lemma.isalpha())
+    return [lemma for lemma in alike if OSA.distance(word, lemma) == 1]
+
+
 def _number(sense: Synset) -> int:
     return int(sense.wnid[1:])
 
@@ -83,7 +103,7 @@ def genus(sense: Synset) -> frozenset[str]:
     """What its definition and synonyms call it: "melon" for a cantaloupe, but not the "milk" inside a coconut."""
     words = {lemma.split()[-1] for lemma in _lemmas(sense)}
     for clause in re.sub(r"\(.*?\)|\b(any|one|either|type|kind|variety|breed) of", "", sense.definition).split(";"):
-        for word in re.findall(r"[a-z]+", clause.lower()):
+        for word in re.findall(r"[a-z-]+", clause.lower()):
             if word in {"that", "having", "used"} or word in JOINTS - {"and", "or", "to"}:
                 break
             words |= {word, word.removesuffix("s")}

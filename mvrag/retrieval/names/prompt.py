@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 from mvrag.retrieval.names import dictionary, vocabulary
@@ -75,8 +75,19 @@ def is_particular(name: Sequence[Word]) -> bool:
     return any(word.role == "code" or (word.role == "name" and not dictionary.is_everyday(word.forms)) for word in name)
 
 
-def family_of(kind: Word) -> str | None:
-    return next((vocabulary.FAMILY_OF_KIND[form] for form in kind.forms if form in vocabulary.FAMILY_OF_KIND), None)
+@lru_cache(10_000)
+def kinds_of(word: Word) -> frozenset[str]:
+    """The listed kinds that it is, or is defined as: a parrot is a bird."""
+    listed = vocabulary.FAMILY_OF_KIND.keys()
+    if word.among(listed):
+        return frozenset(word.forms & listed)
+    each = [dictionary.genus(thing) for thing in meanings([word]) if dictionary.families([thing])]
+    defined = set(listed).intersection(*each) - vocabulary.GENERAL if each else set()
+    return frozenset(kind for kind in defined if vocabulary.FAMILY_OF_KIND[kind] in {"animal", "artifact"})
+
+
+def family_of(word: Word) -> str | None:
+    return min((vocabulary.FAMILY_OF_KIND[kind] for kind in kinds_of(word)), default=None)
 
 
 def is_a(name: Sequence[Word], kind: Word) -> bool:
@@ -94,9 +105,16 @@ def is_a(name: Sequence[Word], kind: Word) -> bool:
     if family == "plant" and "food" in families and kind.text != "mushroom":
         return False
     solid = [thing for thing in (*things, *meanings(name[-1:])) if dictionary.families([thing])]
-    if kind.role == "name" and any(kind.among(dictionary.genus(thing)) for thing in solid):
+    called = {word for thing in solid for word in dictionary.genus(thing)}
+    # A seabird is a bird.
+    if kind.role == "name" and (kind.among(called) or (family and any(word.endswith(kind.text) for word in called))):
         return True
-    return family in families and (family == "plant" or len(name) > 1 or is_particular(name))
+    if family not in families:
+        return False
+    if family == "animal" and dictionary.is_animal_among(things, meanings([kind])):
+        return True
+    is_general = kind.among(vocabulary.GENERAL) and is_particular(name)
+    return is_general or family == "plant" or (len(name) > 1 and family != "animal")
 
 
 def _is_unsaid(name: Sequence[Word], last: Word) -> bool:
@@ -121,7 +139,7 @@ def _with_compounds(words: list[Word]) -> list[Word]:
             run = words[at : at + length]
             if run[0].text in vocabulary.ARTICLES or any(word.gap == "stop" for word in run[1:]):
                 continue
-            if meanings(run) or (length == 2 and _is_title(*run)):
+            if meanings(run) or (length == 2 and (_is_title(*run) or (len(words) == 2 and _is_species(*run)))):
                 words[at : at + length] = [word if word.role == "code" else word._replace(role="name") for word in run]
     return words
 
@@ -133,6 +151,13 @@ def _is_title(first: Word, second: Word) -> bool:
     return not is_particular([second]) and (
         first.among(vocabulary.COLOURS) or not dictionary.families(meanings([second]))
     )
+
+
+def _is_species(first: Word, second: Word) -> bool:
+    """A bare "snowy owl" or "blue crab", where "a chubby cat" describes one."""
+    marks = first.among(vocabulary.COLOURS) or not (first.among(vocabulary.DESCRIPTIVE) or first.text.endswith("ing"))
+    is_animal = "animal" in dictionary.families(meanings([second]))
+    return first.role == "descriptive" and marks and is_animal and not is_particular([second])
 
 
 def _phrases(words: Sequence[Word]) -> list[list[Word]]:

@@ -57,7 +57,7 @@ def _spellings(name: Sequence[Word], at: int) -> list[str]:
     """The word alone, and written together with its neighbours."""
     word = name[at]
     texts = {*word.forms, *(f"{form}es" for form in word.forms if form.endswith("s") and form.isalpha())}
-    texts |= {_WITHOUT_E.sub("", word.text)} if not dictionary.is_word(word.forms) else set()
+    texts.add(_WITHOUT_E.sub("", word.text))
     texts |= {f"{mark}{word.text}" for mark in ("mk", "no.")} if word.text.isdecimal() else set()
     for start in range(max(0, at - 3), at + 1):
         for stop in range(at + 1, min(len(name), start + 4) + 1):
@@ -78,7 +78,7 @@ def _respellings(word: Word, alone: bool) -> Iterator[str]:
     if slips := slips_allowed(word):
         yield f"{_escaped(terms(word.text)[0])}~1"
         # A slip in the ending changes the stem, and Lucene takes milliseconds to allow for two.
-        yield from _clauses(dictionary.corrections(word.text, slips))
+        yield from _clauses([*dictionary.corrections(word.text, slips), word.text[:-2]])
     for form in sorted(form for form in {word.text, *word.forms} if re.fullmatch("[a-z]{2,}", form))[-1:]:
         # Each pattern costs a third of a millisecond among ten million captions.
         if alone:

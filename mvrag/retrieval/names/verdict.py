@@ -6,7 +6,7 @@ from itertools import pairwise
 from mvrag.retrieval.names import dictionary, east_asian, vocabulary
 from mvrag.retrieval.names.grades import AKIN, OTHER, ROUGH, Doubt, Verdict
 from mvrag.retrieval.names.places import places_of
-from mvrag.retrieval.names.prompt import Wanted, family_of, has_code, is_a, is_particular
+from mvrag.retrieval.names.prompt import Wanted, family_of, has_code, is_a, is_particular, kinds_of
 from mvrag.retrieval.names.words import Word, meanings, quoted, words_in
 
 # A caption names its subject early, and an essay must not slow a search.
@@ -42,9 +42,11 @@ def _phrases(words: Sequence[Word], name: Sequence[Word]) -> Iterator[range]:
 def _may_stand_apart(words: Sequence[Word], at: int) -> bool:
     """The maker in "Barcelona chair by Knoll", the kind in "Jaguar E-Type, a car", but not the "oat" of "oat milk"."""
     word = words[at]
-    if family_of(word):
-        return not any(earlier.role == "joint" for earlier in words[:at])
-    return is_particular([word]) and (not word.typed.islower() or not dictionary.is_word(word.forms))
+    if any(earlier.role == "joint" and earlier.text not in {"by", "of"} for earlier in words[:at]):
+        return False
+    return bool(family_of(word)) or (
+        is_particular([word]) and not (word.typed.islower() and dictionary.is_word(word.forms))
+    )
 
 
 class _Reading:
@@ -183,12 +185,14 @@ class _Reading:
         for word in nouns if not any(word.among(asked) for word in nouns[-1:]) else ():
             if word.among(vocabulary.EXTRAS) or (word is nouns[-1] and self._is_other_kind(word)):
                 yield Doubt(OTHER, about)
+            elif self._is_epithet(word):
+                continue
+            elif self._makes_another(word):
+                yield Doubt(OTHER, about)
             elif is_a(self.said, word):
                 continue
             elif word.among(vocabulary.LIKENESSES):
                 yield from () if self._wants_likeness() else [Doubt(AKIN, about)]
-            elif meanings([self.said[-1], word]):
-                yield Doubt(OTHER, about)
             elif not is_proper:
                 # "Okapi Chester Zoo" may well be an okapi.
                 is_thing = meanings([word]) and not (word.typed.istitle() and is_particular(self.said))
@@ -197,6 +201,16 @@ class _Reading:
                 yield Doubt(OTHER if self.wanted.kinds and not has_code(self.said) else AKIN, about)
             elif len(nouns) > 2 and "artifact" in dictionary.families(meanings([word])):
                 yield Doubt(AKIN, about)
+
+    def _makes_another(self, word: Word) -> bool:
+        """A tiger cat is no tiger, but a kiwi fruit is a kiwi."""
+        compound = {*meanings([self.said[-1], word]), *meanings([*self.said, word])}
+        return bool(compound) and compound.isdisjoint([*meanings(self.said), *meanings(self.said[-1:])])
+
+    def _is_epithet(self, word: Word) -> bool:
+        """As in "Monstera deliciosa"."""
+        is_alive = not dictionary.families(meanings(self.said)).isdisjoint({"animal", "plant"})
+        return is_alive and is_particular(self.said) and word.typed.islower() and not dictionary.is_word(word.forms)
 
     def _is_suffix(self, word: Word) -> bool:
         return word.gap == "none" and word.text.isalpha() and self.said[-1].role == "code"
@@ -224,7 +238,9 @@ class _Reading:
         if not kinds or not self._unsaid(kinds):
             return False
         if family_of(word):
-            return not any(word.among(line) and kind.among(line) for _, line in vocabulary.KINDS for kind in kinds)
+            return not any(
+                kinds_of(word) & line and kinds_of(kind) & line for _, line in vocabulary.KINDS for kind in kinds
+            )
         families = dictionary.families(meanings([word]))
         return bool(families) and families.isdisjoint(map(family_of, kinds))
 

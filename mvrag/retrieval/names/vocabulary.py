@@ -17,6 +17,7 @@ COLOURS = _listed("colours")
 DESCRIPTIVE = _listed("descriptive") | COLOURS
 HOLDERS = _listed("holders")
 DESIGNATORS = _listed("designators")
+GENERAL = _listed("general")
 VARIANTS = _listed("variants")
 MERCHANDISE = _listed("merchandise")
 EXTRAS = _listed("parts") | MERCHANDISE

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -21,7 +21,8 @@ _NUMBER = r"\d+(?:[.,]\d+)?"
 _UNIT = "|".join(sorted(vocabulary.UNITS.keys() - {"g", "m", "l"}, key=len, reverse=True))
 _SIZE = rf"""(?<![\w.])(?<!\w-)(?:
     (?P<amount>{_NUMBER})(?:\s?[x×]\s?{_NUMBER})*[\s-]?(?P<unit>(?i:fl\.?\s?oz|{_UNIT})|[gm]|(?<!\d{{3}}\s?)[lL])(?:e?s)?
-    | (?i:size\s(?:{_NUMBER}|x*[sml])|(?:pack|set|box)\sof\s\d+|\d+(?:\s?[x×]\s?{_NUMBER}){{2}}|xxx?l|[2-9]x(?=\s))
+    | (?i:(?:size\s(?:(?:eu|uk|us)\s?)?|(?:eu|uk)\s)(?:{_NUMBER}|x*[sml]) | xxx?l | per\s(?:{_UNIT}))
+    | (?i:(?:pack|set|box)\sof\s\d+) | \d+(?:\s?[x×]\s?{_NUMBER})+ | ^\d\d?\s?[x×](?=\s)
     | (?:1[5-9]|20)\d0'?s | \d\d?(?:st|nd|rd|th)[\s-][cC]entury
     | (?<=\p{{Ll}}\s)[x×]\d\d?$
 )(?!\w)"""
@@ -36,7 +37,6 @@ _TOKEN = regex.compile(
 _STOP = re.compile(r"[,;:()\[\]{}|!?\n、。「」]|\s[-–—/]+\s")
 _SIGNS = {"+": "plus", "&": "and"}
 _TYPED_WITHOUT_ACCENTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe", "ё": "yo"})
-_ADJECTIVE = re.compile(r"..(.ed|ing|ful|less|ous|ish|ly)$")
 
 
 class Word(NamedTuple):
@@ -49,7 +49,7 @@ class Word(NamedTuple):
     gap: Gap
     """What parts it from the word before. A hyphen is none."""
 
-    def among(self, listed: frozenset[str] | set[str]) -> bool:
+    def among(self, listed: Set[str]) -> bool:
         return not self.forms.isdisjoint(listed)
 
 
@@ -133,6 +133,7 @@ def _singulars(word: str) -> Iterator[str]:
 
 def _other_spellings(word: str) -> Iterator[str]:
     yield from vocabulary.SPELLINGS.get(word, ())
+    yield from dictionary.respellings(word)
     for endings in vocabulary.ENDINGS:
         for ending in filter(word.endswith, endings):
             yield from (word.removesuffix(ending) + other for other in endings)
@@ -149,12 +150,7 @@ def _role(word: Word) -> Role:
         return "name"
     if (len(word.text) == 1 and word.text.isascii()) or any(form[0].isdigit() for form in word.forms if form):
         return "code"
-    if (
-        _ADJECTIVE.search(word.text)
-        and word.typed.islower()
-        and dictionary.is_word([word.text])
-        and not dictionary.families(meanings([word]))
-    ):
+    if word.typed.islower() and dictionary.is_adjective(word.text):
         return "descriptive"
     return "name"
 
