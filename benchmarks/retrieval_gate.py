@@ -59,13 +59,13 @@ def trials(retriever: Retriever) -> Iterator[GateTrial]:
             return photo.get("concept") == thing
         return bool(re.search(labels["distractors"][thing], photo["caption"], re.IGNORECASE))
 
-    for group in ("prompts", "fresh"):
+    for group in ("first", "second", "final"):
         for kind, prompts in labels[group].items():
             for prompt, things in prompts.items():
                 hits = list(islice(retriever.passing(prompt, CANDIDATES), TOP))
                 only_right = all(any(shows(hit.photo, thing) for thing in (things or "").split()) for hit in hits)
                 half = ("tuning", "aside")[hashlib.sha256(f"{SEED} {prompt}".encode()).digest()[0] % 2]
-                part = group if group == "fresh" else half
+                part = half if group == "first" else group
                 yield GateTrial(part, kind, prompt, bool(things), only_right and bool(hits) == bool(things), hits)
 
 

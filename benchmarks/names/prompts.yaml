@@ -66,7 +66,13 @@ distractors:
   gopro: 'go ?pro'
   deere: 'john deere'
   p51: 'p-51'
-prompts:
+  windmill: windmill
+  iguana: iguana
+  boomerang: boomerang
+  cinnamon_things: cinnamon bun
+  cranberry_things: cranberry sauce
+# Split by a seed into a half for tuning and a half set aside.
+first:
   plain:
     Granny Smith: granny_smith
     Pink Lady apple: pink_lady
@@ -477,8 +483,8 @@ prompts:
     Nikon D850 battery:
     tiger lily:
     giraffe weevil:
-# Written after the last tuning, about other things.
-fresh:
+# Written after the first set had been used up, and then tuned on too.
+second:
   plain:
     Concorde: concorde
     Supermarine Spitfire: spitfire
@@ -804,3 +810,318 @@ fresh:
     leek soup:
     anvil cloud:
     Guinness cake:
+# Written after the last tuning. Write a new set before tuning on this one.
+final:
+  plain:
+    Lancia Stratos: stratos
+    Alfa Romeo Giulia: alfa
+    Chevrolet Bel Air: bel_air
+    Triumph Bonneville: bonneville
+    Brompton: brompton
+    Sega Dreamcast: dreamcast
+    Omega Speedmaster: speedmaster
+    Kindle Paperwhite: kindle
+    Tripp Trapp: stokke
+    wassily chair: wassily
+    Aalto vase: aalto
+    Lamy Safari: lamy
+    hoopoe: hoopoe
+    aye-aye: aye
+    saiga: saiga
+    manatee: manatee
+    echidna: echidna
+    nudibranch: nudibranch
+    Komodo dragon: komodo
+    Basenji: basenji
+    saguaro: saguaro
+    fly agaric: fly_agaric
+    mangosteen: mangosteen
+    kalimba: kalimba
+    sousaphone: sousaphone
+    halberd: halberd
+    yurt: yurt
+    windmill: windmill
+    Lancia Delta:
+    Alfa Romeo Spider:
+    Chevrolet Impala:
+    Triumph Tiger:
+    Sega Saturn:
+    Omega Seamaster:
+    Ray-Ban Aviator:
+    Birkenstock Boston:
+    Barilla spaghetti:
+    Haribo Starmix:
+    bearded dragon:
+    sea cucumber:
+    king vulture:
+    howler monkey:
+    gharial:
+    marimba:
+    crossbow:
+    Smeg toaster:
+    Lamy ballpoint pen:
+    Tulip chair:
+  letters and digits:
+    C130: c130
+    UH-1: uh1
+    An225: an225
+    Bf109: bf109
+    U995: u995
+    peugeot205: p205
+    Datsun 240-Z: z240
+    Honda NS-X: nsx
+    Thinkpad X 220: thinkpad
+    Atari2600: atari
+    Canon AE1: ae1
+    Olympus OM1: om1
+    Sony A7III: a7
+    Sennheiser HD600: hd600
+    Korg MS20: ms20
+    PH5 lamp: ph5
+    Smeg FAB 28: smeg
+    Karcher K 5: kaercher
+    rayban wayfarer: wayfarer
+    kit-kat: kitkat
+    secretary bird: secretary
+    cuttle fish: cuttlefish
+    hour glass: hourglass
+    sun dial: sundial
+    Mc Laren F1: mclaren
+  model numbers:
+    Peugeot 205: p205
+    Saab 900: saab900
+    Audi TT: tt
+    McLaren F1: mclaren
+    Bonneville T120: bonneville
+    Amiga 500: amiga
+    Atari 2600: atari
+    Sony A7 III: a7
+    Ural 4320: ural
+    Leatherman Wave: leatherman
+    iPod classic: ipod
+    Messerschmitt Bf 109: bf109
+    C-17:
+    UH-60:
+    An-124:
+    Bf 110:
+    U-505:
+    Peugeot 206:
+    Saab 96:
+    Datsun 280Z:
+    Audi R8:
+    McLaren P1:
+    Bonneville T100:
+    ThinkPad T480:
+    Atari 7800:
+    Amiga 1200:
+    Canon A-1:
+    Olympus OM-2:
+    Sony A7 IV:
+    Sennheiser HD 650:
+    Korg MS-10:
+    Kärcher K2:
+    Smeg FAB32:
+    Brompton P Line:
+    iPod shuffle:
+    Ural 375:
+  units and sizes:
+    Orangina 1,5 l: orangina
+    Haribo Goldbears 1kg bag: haribo
+    Barilla penne 1 lb: barilla
+    Spam 340g: spam
+    KitKat 9-pack: kitkat
+    Moet & Chandon 750ml: moet
+    Weber kettle 22": weber
+    Aalto vase 120mm: aalto
+    Birkenstock Arizona size 9: birkenstock
+    iPod classic 80GB: ipod
+    Omega Speedmaster 38 mm: speedmaster
+    kumquats 250 g punnet: kumquat
+    2 kohlrabi: kohlrabi
+    Mangosteen 1/2 kg: mangosteen
+    Pomegranate large 1 each: pomegranate
+    Passion fruit 3pk: passion_fruit
+    Red Delicious apples 3 lbs: red_delicious
+    Schweppes 1L:
+    Twix 50g:
+    Tamarind 200 g:
+    Perrier 6 x 330 ml:
+    Parsnips 500g:
+    Skittles 2.17 oz:
+  plurals:
+    highland calf: calf
+    woodlouse: louse
+    satellite antenna: antenna
+    green alga: alga
+    monarch chrysalis: chrysalis
+    wheat sheaf: sheaf
+    Black Forest gateau: gateau
+    hourglasses: hourglass
+    meerkats: meerkat
+    echidnas: echidna
+    kumquat: kumquat
+    cuttlefishes: cuttlefish
+    lynxes:
+    thieves:
+    ibexes:
+  typos:
+    hoopo: hoopoe
+    manatie: manatee
+    echinda: echidna
+    meercat: meerkat
+    chinchila: chinchilla
+    tarantulla: tarantula
+    igauna: iguana
+    Samoyd: samoyed
+    mangostein: mangosteen
+    kholrabi: kohlrabi
+    kaleidescope: kaleidoscope
+    boomarang: boomerang
+    microscop: microscope
+    sousafone: sousaphone
+    Chevorlet Bel Air: bel_air
+    Peugot 205: p205
+    Senheiser HD 600: hd600
+    Birkenstok Arizona: birkenstock
+    Omega Speedmastr: speedmaster
+    Messerschmidt Bf 109: bf109
+    Alpha Romeo Giulia: alfa
+    Comodo dragon: komodo
+    mandate:
+    halibut:
+    windlass:
+    enchilada:
+    Brampton:
+    samosa:
+    hooper:
+    Kindi:
+    gondolier hat:
+    telescopic ladder:
+  transliteration:
+    Kaercher K5: kaercher
+    Moet et Chandon: moet
+    knackebrod: knaecke
+    Knaeckebroed: knaecke
+    Rösti: roesti
+    acai: acai
+    pinata: pinata
+    trdelnik: trdelnik
+    Loewenbraeu: lowenbrau
+    edelweiss: edelweiss
+    bandoneon: bandoneon
+    izba: izba
+    pelmeni: pelmeni
+    Урал 4320: ural
+    кокошник: kazan
+    Antonov Mriya: an225
+    Glühwein:
+    Kaiserschmarrn:
+    блины:
+    Жигули:
+    churrasco:
+  Chinese and Japanese:
+    提灯: chochin
+    コイノボリ: koinobori
+    急須: tetsubin
+    下駄: geta
+    団子: dango
+    ロボット: robot_ja
+    古筝: guzheng_zh
+    古箏: guzheng_zh
+    粽子: zongzi_zh
+    一只漂亮的孔雀: peacock_zh
+    摺扇: fan_zh
+    荷花: lotus_zh
+    摩托车: motorbike_zh
+    荔枝: lychee_zh
+    貓頭鷹: owl_zh
+    龙虾: lobster_zh
+    鸡蛋: egg_zh
+    龙:
+    鸡:
+    葡萄:
+    鹰:
+    麻雀:
+    菊花:
+    蛋糕盒:
+    ロケット:
+    ふろしき:
+    琵琶:
+  descriptive words:
+    a military C-130 transport plane: c130
+    olive green UH-1 Huey helicopter: uh1
+    a pristine 1957 Chevrolet Bel Air: bel_air
+    Lancia Stratos rally car: stratos
+    a rusted-out Saab 900: saab900
+    black Triumph Bonneville motorcycle, front three-quarter view: bonneville
+    retro Atari 2600 game console: atari
+    old Canon AE-1 film camera: ae1
+    a pair of worn Converse Chuck Taylor shoes: chucks
+    mid-century Wassily chair in chrome and leather: wassily
+    a gentle manatee floating underwater: manatee
+    a spiky little echidna: echidna
+    an alert meerkat standing on its hind legs: meerkat
+    hoopoe bird with an orange crest: hoopoe
+    a large hairy tarantula spider: tarantula
+    a fearsome Komodo dragon: komodo
+    fluffy white Samoyed dog: samoyed
+    Puli dog: puli
+    a towering saguaro cactus: saguaro
+    a poisonous fly agaric mushroom: fly_agaric
+    exotic mangosteen fruit: mangosteen
+    a weathered stone sundial: sundial
+    an elegant glass hourglass, high quality: hourglass
+    Aboriginal wooden boomerang: boomerang
+    a traditional Venetian gondola: gondola
+    a charming old Dutch windmill: windmill
+    freshly harvested leeks: leek
+    a slice of juicy watermelon: watermelon
+    a gentle dugong:
+    a spiky little tenrec:
+    a pristine 1959 Cadillac Eldorado:
+    old Pentax film camera:
+    a towering sequoia tree:
+    a poisonous death cap mushroom:
+    a weathered stone obelisk:
+    a traditional Chinese junk:
+    fluffy white Maltese dog:
+    spotted salamander:
+    black mamba:
+    exotic salak fruit:
+  the very thing:
+    Orangina: orangina
+    iguana: iguana
+    sea urchin: sea_urchin
+    turkey vulture: turkey_vulture
+    squirrel monkey: squirrel_monkey
+    pitcher plant: pitcher_plant
+    cinnamon bun: cinnamon_things
+    cranberry sauce: cranberry_things
+    kayak paddle: kayak_things
+    Dreamcast: dreamcast
+    gondola: gondola
+    pomegranate: pomegranate
+    porcupine:
+    raccoon:
+    pistachio:
+    cranberry:
+    gooseberry:
+    clarinet:
+    banjo:
+    Biscoff:
+    Kindle Oasis:
+    Kindle Scribe:
+    manatee mailbox:
+    meerkat costume:
+    iguana cage:
+    windmill cookie:
+    hourglass dolphin:
+    boomerang nebula:
+    Dreamcast controller:
+    Brompton saddle:
+    kumquat marmalade:
+    kohlrabi slaw:
+    Saab 900 headlight:
+    tarantula hawk:
+    yurt stove:
+    avocado slicer:

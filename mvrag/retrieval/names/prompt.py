@@ -10,6 +10,7 @@ from mvrag.retrieval.names.words import Word, as_typed, meanings, words_in
 
 # They stand inside names: "Statue of Liberty", "salt and pepper shaker", "case for iPhone 15".
 _LINKS = {"of", "for", "and", "の"}
+_TELLING = vocabulary.EXTRAS | vocabulary.ACCESSORIES | vocabulary.LIKENESSES | vocabulary.VARIANTS
 _YEARS = range(1850, 2040)
 
 
@@ -37,11 +38,9 @@ class Wanted:
             return cls(words, [word._replace(role="name") for word in said[-1:]], [], said[:-1], [])
         name, looks = _split(first)
         scene = []
-        kinds: list[Word] = []
-        while len(name) > 1 and _is_unsaid(name[:-1], name[-1]):
-            kinds.insert(0, name.pop())
-            if name[-1].text in vocabulary.DESCRIPTIVE:  # The "sports" of "sports car".
-                kinds.insert(0, name.pop())
+        name, kinds, trailing = _without_kinds(name)
+        start = _start_of_name(name)
+        name, looks = name[start:], [*name[:start], *looks, *trailing]
         for phrase in phrases:
             for word in phrase if phrase is not first else ():
                 # "Milk, Arla" and "Ferrari, F40" go on with the name.
@@ -105,6 +104,8 @@ def is_a(name: Sequence[Word], kind: Word) -> bool:
     if family == "plant" and "food" in families and kind.text != "mushroom":
         return False
     solid = [thing for thing in (*things, *meanings(name[-1:])) if dictionary.families([thing])]
+    if "animal" in families and not is_particular(name):
+        solid = [thing for thing in solid if dictionary.families([thing]) == {"animal"}]
     called = {word for thing in solid for word in dictionary.genus(thing)}
     # A seabird is a bird.
     if kind.role == "name" and (kind.among(called) or (family and any(word.endswith(kind.text) for word in called))):
@@ -115,6 +116,44 @@ def is_a(name: Sequence[Word], kind: Word) -> bool:
         return True
     is_general = kind.among(vocabulary.GENERAL) and is_particular(name)
     return is_general or family == "plant" or (len(name) > 1 and family != "animal")
+
+
+def _without_kinds(name: list[Word]) -> tuple[list[Word], list[Word], list[Word]]:
+    """The name, the kinds after it, and the other words after a model's code: "Porsche 356", "car" and "race"."""
+    name = list(name)
+    kinds: list[Word] = []
+    others: list[Word] = []
+    while len(name) > 1:
+        last = name[-1]
+        follows_model = has_code(name[:-1]) and len(name) > 2 and last.role == "name" and last.gap != "none"
+        if _is_unsaid(name[:-1], last):
+            kinds.insert(0, name.pop())
+        elif follows_model and last.typed.islower() and dictionary.is_word(last.forms) and not last.among(_TELLING):
+            others.insert(0, name.pop())
+        else:
+            break
+    return name, kinds, others
+
+
+def _start_of_name(name: Sequence[Word]) -> int:
+    """After the ordinary words of "a glass vase" or "an orange Vespa". A glass frog and oat milk keep theirs."""
+    if len(name) < 2:
+        return 0
+    compound, head = meanings(name[-2:]), meanings(name[-1:])
+    is_artifact = dictionary.families(compound or head) <= {"artifact"}
+    is_rare = bool(compound) or is_particular(name[-1:])
+    for at, word in enumerate(name[:-1]):
+        if word.role != "name" or word.among(_TELLING) or meanings(name[at : at + 2]) or name[at + 1].role == "code":
+            return at
+        # A thing before a thing says what that is for, as in "garlic peeler".
+        is_plain = word.typed.islower() and dictionary.is_word(word.forms) and not dictionary.families(meanings([word]))
+        is_material = word.among(vocabulary.MATERIALS)
+        if any(one.typed.istitle() and is_particular([one]) for one in name[at + 1 :]) and (is_plain or is_material):
+            continue
+        qualifies = is_rare and (word.among(vocabulary.ORIGINS) or (is_plain and bool(compound or head)))
+        if not (is_artifact and (is_material or qualifies)):
+            return at
+    return len(name) - 1
 
 
 def _is_unsaid(name: Sequence[Word], last: Word) -> bool:

@@ -109,7 +109,7 @@ class _Reading:
         kinds = self.wanted.kinds
         if kinds and self._unsaid(kinds) == kinds and self._rivals():
             # A Volkswagen Golf is no Volkswagen Beetle, but a Vespa Primavera is a Vespa scooter.
-            is_model = kinds[0].typed.istitle() and family_of(kinds[0]) != "artifact"
+            is_model = kinds[0].typed.istitle()
             yield Doubt(OTHER if is_model else AKIN, f"the caption lacks {quoted(kinds)}")
         if len(self.held) == len(self.needed) and any(later - at > 4 for at, later in pairwise(self.held)):
             yield Doubt(AKIN, "the caption has its words far apart")
@@ -120,7 +120,9 @@ class _Reading:
             return
         is_aside = False
         for at, word in enumerate(self.words):
-            is_aside = word.typed in vocabulary.JOINTS or (is_aside and word.gap != "stop")
+            # "Pocket watch, silver case" goes on to describe the watch.
+            goes_on = at > self.held[-1] and word.typed.islower()
+            is_aside = word.typed in vocabulary.JOINTS or (goes_on if word.gap == "stop" else is_aside)
             if word.among(vocabulary.MERCHANDISE) and not is_aside and at not in self.held:
                 yield Doubt(OTHER, f"the caption is about {quoted([word])}")
 
@@ -173,7 +175,7 @@ class _Reading:
         # A milk cow is no cow milk.
         is_linked = any(word.role == "joint" for word in self.wanted.name)
         is_turned = last not in self.places[-1] and any(at in self.phrase for at in self.places[-1]) and not is_linked
-        if is_turned and not is_proper and meanings(self.said[-1:]):
+        if is_turned and len(self.said) == 2 and not is_proper and meanings(self.said[-1:]):
             yield Doubt(OTHER, about)
         if following and (following[0].among(vocabulary.VARIANTS) or self._is_suffix(following[0])):
             yield Doubt(AKIN, f"the caption is about {quoted([*self.said, following[0]])}")
@@ -195,7 +197,9 @@ class _Reading:
                 yield from () if self._wants_likeness() else [Doubt(AKIN, about)]
             elif not is_proper:
                 # "Okapi Chester Zoo" may well be an okapi.
-                is_thing = meanings([word]) and not (word.typed.istitle() and is_particular(self.said))
+                is_thing = dictionary.families(meanings([word])) and not (
+                    word.typed.istitle() and is_particular(self.said)
+                )
                 yield Doubt(OTHER if is_thing or east_asian.is_written(word.text) else AKIN, about)
             elif word is nouns[-1] and word.typed.islower():
                 yield Doubt(OTHER if self.wanted.kinds and not has_code(self.said) else AKIN, about)

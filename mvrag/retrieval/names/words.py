@@ -27,14 +27,14 @@ _SIZE = rf"""(?<![\w.])(?<!\w-)(?:
     | (?<=\p{{Ll}}\s)[x×]\d\d?$
 )(?!\w)"""
 _TOKEN = regex.compile(
-    rf"""(?P<medium>(?i:\b(?:3d(?!\sprinter)(?:\s(?:asset|model|render)\w*)?|[48]k|close[\s-]up|stock\s(?:photo|image|picture)s?)\b))
+    rf"""(?P<medium>(?i:\b(?:3d(?!\sprinter)(?:\s(?:asset|model|render)\w*)?|[48]k|ww(?:[12]|ii?)|close[\s-]up|stock\s(?:photo|image|picture)s?)\b))
     | (?P<size>{_SIZE})
     | (?P<east_asian>[{east_asian.LETTERS}]+)
     | \d+(?:\.\d+)? | (?<=\w)\+(?!\w) | &
     | (?P<letters>[[\p{{L}}\p{{M}}]--[{east_asian.LETTERS}]]+)(?:['’](?:[sS]\b|(?P<rest>\p{{L}}+)))?""",
     regex.VERBOSE | regex.VERSION1,
 )
-_STOP = re.compile(r"[,;:()\[\]{}|!?\n、。「」]|\s[-–—/]+\s")
+_STOP = re.compile(r"[,;:()\[\]{}|!?\n、。「」]|\s[-–—/]+\s|\s['\"‘“]")
 _SIGNS = {"+": "plus", "&": "and"}
 _TYPED_WITHOUT_ACCENTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe", "ё": "yo"})
 
@@ -164,6 +164,13 @@ def _role_between(before: Word | None, word: Word, after: Word | None) -> Role |
         named = before and before.role == "name" and (not after or before.text in vocabulary.DESIGNATORS)
         capital = before and before.role == "name" and word.typed == "A" and not before.typed.isupper()
         return "code" if joined or named or (capital and before and before.typed.istitle()) else None
+    if (
+        word.role == "name"
+        and after
+        and after.gap == "none"
+        and after.text in {"worn", "painted", "made", "carved", "style"}
+    ):
+        return "descriptive"  # "Hand-painted"
     if word.text in {"one", "two", "three"} and before and before.role == "name" and word.typed.istitle():
         return "name"  # "Xbox One"
     if word.role == "joint" and (word.gap == "none" or (after and after.gap == "none")):
