@@ -71,6 +71,9 @@ distractors:
   boomerang: boomerang
   cinnamon_things: cinnamon bun
   cranberry_things: cranberry sauce
+  obelisk: obelisk
+  whisker: whisker
+  rickshaw: rickshaw
 # Split by a seed into a half for tuning and a half set aside.
 first:
   plain:
@@ -261,7 +264,7 @@ first:
     knives: knife swiss_knife penknife
     geese: goose
     wolf: wolf
-    cactus: cactus
+    cactus: cactus saguaro
     octopi: octopus
     ox: ox
     maple leaves: leaf
@@ -313,7 +316,7 @@ first:
     sexton:
     manga:
     garlick press:
-    Lancia:
+    Lancia: stratos
     viola:
     otter:
     Nikkor:
@@ -483,7 +486,7 @@ first:
     Nikon D850 battery:
     tiger lily:
     giraffe weevil:
-# Written after the first set had been used up, and then tuned on too.
+# Each later set was written when the one before had been tuned on.
 second:
   plain:
     Concorde: concorde
@@ -810,8 +813,7 @@ second:
     leek soup:
     anvil cloud:
     Guinness cake:
-# Written after the last tuning. Write a new set before tuning on this one.
-final:
+third:
   plain:
     Lancia Stratos: stratos
     Alfa Romeo Giulia: alfa
@@ -1082,7 +1084,7 @@ final:
     old Pentax film camera:
     a towering sequoia tree:
     a poisonous death cap mushroom:
-    a weathered stone obelisk:
+    a weathered stone obelisk: obelisk
     a traditional Chinese junk:
     fluffy white Maltese dog:
     spotted salamander:
@@ -1125,3 +1127,315 @@ final:
     tarantula hawk:
     yurt stove:
     avocado slicer:
+# Never tuned on. Write a fifth before tuning on it.
+fourth:
+  plain:
+    Morris Minor: morris
+    Reliant Robin: reliant
+    Lotus Esprit: lotus7
+    Opel Manta: opel
+    Suzuki Jimny: jimny
+    Lambretta: lambretta
+    Steam Deck: steam_deck
+    Vans Old Skool: vans
+    Togo sofa: togo
+    Tolomeo lamp: tolomeo
+    Juicy Salif: alessi
+    Thermomix: thermomix
+    kookaburra: kookaburra
+    scarlet macaw: macaw
+    spoonbill: spoonbill
+    ocelot: ocelot
+    mandrill: mandrill
+    binturong: binturong
+    lionfish: lionfish
+    cicada: cicada
+    Leonberger: leonberger
+    foxglove: foxglove
+    lithops: lithops
+    okra: okra
+    concertina: concertina
+    spinning wheel: spinning_wheel
+    rickshaw: rickshaw
+    pagoda: pagoda
+    Morris Marina:
+    Lotus Elise:
+    Opel Kadett:
+    Suzuki Swift:
+    Subaru Forester:
+    Vans Authentic:
+    Nespresso Vertuo:
+    Ritter Sport Nougat:
+    Lavazza Oro:
+    hyacinth macaw:
+    palmate newt:
+    serval:
+    numbat:
+    dulcimer:
+    ziggurat:
+    Stihl leaf blower:
+    Seiko wall clock:
+    JBL headphones:
+    potter's wheel:
+    Artemide Nesso:
+  letters and digits:
+    CH47: ch47
+    Yak52: yak52
+    Me262: me262
+    ATR72: atr72
+    V22 Osprey: v22
+    Triumph TR-6: tr6
+    Volvo XC 90: xc90
+    R1200GS: r1200
+    PSP 3000: psp
+    Razr V-3: razr
+    Pentax K-1000: k1000
+    Nikon Z 6II: z6
+    Juno106: juno
+    JBL Flip6: jbl
+    Seiko SKX 007: seiko
+    Thermomix TM 6: thermomix
+    Stihl MS261: stihl
+    Quest3: quest
+    steamdeck: steam_deck
+    lion fish: lionfish
+    spoon bill: spoonbill
+    parrotfish: parrot_fish
+    hellmanns mayonnaise: hellmanns
+    Opinel no 8: opinel
+    fox glove: foxglove
+  model numbers:
+    Triumph TR6: tr6
+    MGB: mgb
+    Citroen CX: cx
+    Meta Quest 3: quest
+    Instax Mini 11: instax
+    JBL Flip 6: jbl
+    Roland Juno-106: juno
+    Kamaz 5511: kamaz
+    Lambretta Li 150: lambretta
+    Subaru Impreza WRX: wrx
+    ATR 72: atr72
+    Opel Manta B: opel
+    CH-53:
+    Yak-40:
+    Me 163:
+    ATR 42:
+    Triumph TR7:
+    Citroen BX:
+    Volvo XC60:
+    BMW R 1250 GS:
+    PSP-1000:
+    Meta Quest 2:
+    Pentax K-3:
+    Instax Mini 9:
+    Nikon Z7:
+    Roland Juno-60:
+    JBL Flip 4:
+    Seiko SKX013:
+    Thermomix TM5:
+    Stihl MS 170:
+    Opinel No. 12:
+    Opel Manta A:
+    Kamaz 4310:
+    Lambretta GP 200:
+    Motorola Razr 40:
+  units and sizes:
+    Campari 1 l: campari
+    Lavazza Rossa 1 kg: lavazza
+    Babybel 12 pack: babybel
+    Hellmann's mayonnaise 30 fl oz: hellmanns
+    Ritter Sport Marzipan 250g bar: ritter
+    Yakult 7 x 65 ml: yakult
+    Steam Deck 1TB: steam_deck
+    Timberland boots UK 9: timberland
+    Vans Old Skool size 11: vans
+    Rimowa Cabin 55cm: rimowa
+    okra 1lb: okra
+    Physalis 200 g tray: physalis
+    4 fennel bulbs: fennel
+    Porcini 50 g: porcini
+    Garlic 3-pack: garlic
+    Watermelon 5kg: watermelon
+    Conference pears 1kg bag: conference
+    Aperol 70cl:
+    Illy espresso 250g:
+    Actimel 8 x 100g:
+    Swede 1kg:
+    Milka 100 g:
+    Chicory 2 pcs:
+  plurals:
+    pine bookshelf: bookshelf
+    garden trellis: trellis
+    Roman stylus: stylus
+    gladiolus: gladiolus
+    dormouse: dormouse
+    Lewis chessman: chessman
+    fez: quiz
+    nautiluses: nautilus
+    chalices: chalice
+    coati: coati
+    igloos: igloo
+    whippets: whippet
+    mongooses:
+    crocuses:
+    werewolves:
+  typos:
+    kookabura: kookaburra
+    ocelott: ocelot
+    mandril: mandrill
+    binturang: binturong
+    alpacca: alpaca
+    nautilis: nautilus
+    wistaria: wisteria
+    whipet: whippet
+    Leonburger: leonberger
+    xylaphone: xylophone
+    barometre: barometer
+    gyroscpoe: gyroscope
+    tomohawk: tomahawk
+    rikshaw: rickshaw
+    concertena: concertina
+    Lambreta: lambretta
+    Suzuki Jimmy: jimny
+    Subaru Imprezza: wrx
+    Timberlnd boots: timberland
+    Nespreso Pixie: nespresso
+    Abysinian cat: abyssinian
+    fennell: fennel
+    mandolin:
+    chalet:
+    funnel:
+    okapi skull:
+    whisker: whisker
+    pergola:
+    Campagnolo:
+    lithium battery:
+    cicero bust:
+    Yakut:
+  transliteration:
+    Nuernberger Lebkuchen: nuernberger
+    Möhren: moehre
+    raksmorgas: semla
+    pasteis de belem: pastel
+    borek: borek
+    Boerek: borek
+    cevapi: cevapi
+    Lavazza Qualita Rossa: lavazza
+    Gzhel: gzhel
+    bayan: bayan
+    КамАЗ 5511: kamaz
+    Яковлев Як-52: yak52
+    пагода: pagoda
+    Citroën CX: cx
+    Bratwürste:
+    Smörgåstårta:
+    хохлома:
+    Запорожец:
+    simit:
+  Chinese and Japanese:
+    風鈴: furin
+    お弁当: bento
+    兜: kabuto
+    和傘: wagasa
+    ラーメン: ramen
+    てるてる坊主: teru
+    唢呐: pipa_zh
+    糖葫芦: tanghulu_zh
+    丹頂鶴: crane_zh
+    筷子: chopsticks_zh
+    一朵牡丹: peony_zh
+    骆驼: camel_zh
+    冰箱: fridge_zh
+    大柚子: pomelo_zh
+    可爱的松鼠: squirrel_zh
+    海豚: dolphin_zh
+    乒乓球拍: table_tennis_zh
+    花生:
+    老鼠:
+    松树:
+    海龟:
+    冰:
+    箱子:
+    勺子:
+    うどん:
+    ランタン:
+    お守り:
+  descriptive words:
+    a twin-rotor CH-47 Chinook helicopter: ch47
+    a lovingly restored Morris Minor: morris
+    white Lotus Esprit sports car: lotus7
+    a muddy Suzuki Jimny 4x4: jimny
+    1960s Lambretta scooter, cream and red: lambretta
+    a scratched Motorola Razr V3 phone: razr
+    Pentax K1000 SLR camera: k1000
+    scuffed Timberland boots: timberland
+    a sleek aluminium Rimowa suitcase: rimowa
+    cozy Togo sofa in a living room: togo
+    a plump kookaburra perched on a branch: kookaburra
+    a vibrant scarlet macaw with spread wings: macaw
+    a stealthy ocelot: ocelot
+    a woolly alpaca, side view: alpaca
+    a venomous lionfish swimming: lionfish
+    a slender whippet dog: whippet
+    an enormous Leonberger: leonberger
+    tall purple foxglove flowers: foxglove
+    dried porcini mushrooms: porcini
+    a medieval lute with a carved rose: lute
+    a colorful wooden xylophone: xylophone
+    an antique brass barometer: barometer
+    a jewel-encrusted golden chalice: chalice
+    a small snowy igloo: igloo
+    a tall Japanese pagoda, isometric: pagoda
+    a rustic wooden spinning wheel: spinning_wheel
+    crisp green Granny Smith apple: granny_smith
+    a knobbly piece of ginger: ginger
+    a lovingly restored Austin Healey:
+    a muddy Lada Riva:
+    a stealthy caracal:
+    a venomous stonefish:
+    a slender saluki dog:
+    tall purple delphinium flowers:
+    a medieval psaltery:
+    an antique brass hygrometer:
+    a jewel-encrusted golden sceptre:
+    a small Mayan pyramid:
+    dried shiitake mushrooms:
+    a vibrant rainbow lorikeet:
+  the very thing:
+    Campari: campari
+    Yakult: yakult
+    newt: newt
+    weevil: weevil
+    kangaroo rat: kangaroo_rat
+    alligator gar: catfish_things
+    pecan pie: pecan_things
+    sesame oil: sesame_things
+    oboe reed: oboe_things
+    fennel: fennel
+    wolverine: wolverine
+    tomahawk: tomahawk
+    kangaroo:
+    beaver:
+    koala:
+    blackcurrant:
+    pecan:
+    nectarine:
+    oboe:
+    harmonica:
+    Baileys:
+    iPad Air 5:
+    iPad mini 6:
+    alpaca sweater:
+    fennel tea:
+    okra curry:
+    igloo cooler:
+    tomahawk steak:
+    pagoda tree:
+    Steam Deck dock:
+    Campari soda:
+    Lambretta seat:
+    nautilus submarine:
+    cicada killer:
+    lute strings:
+    Thermomix cookbook:

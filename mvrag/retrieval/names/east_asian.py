@@ -64,7 +64,9 @@ def _chinese(run: str) -> list[Segment]:
     words: list[Segment] = []
     at = 0
     # Jieba knows only simplified characters. Each stands for one traditional character.
-    for simplified, tag in rjieba.tag(_converter("t2s").convert(run)):
+    text = _converter("t2s").convert(run)
+    # Two characters alone are one word, which may be Japanese.
+    for simplified, tag in rjieba.tag(text) if len(run) > 2 else [(text, "n")]:
         typed, at = run[at : at + len(simplified)], at + len(simplified)
         # A verb ends a phrase, but Jieba also takes many a rare noun for one.
         use: Use = "joint" if tag == "v" and words and at < len(run) else _BY_TAG.get(tag[0], "name")

@@ -1,5 +1,6 @@
 """Where a caption has each word of a name: as it is, written together or apart, or with a slip."""
 
+import re
 from collections.abc import Sequence
 
 from rapidfuzz.distance import OSA
@@ -7,6 +8,8 @@ from rapidfuzz.distance import OSA
 from mvrag.retrieval.names import dictionary, east_asian
 from mvrag.retrieval.names.grades import AKIN, ROUGH, Doubt
 from mvrag.retrieval.names.words import Word, quoted
+
+_SOUNDS = {"ph": "(ph|f)", "f": "(ph|f)", "c": "[ck]", "k": "[ck]", "i": "[iy]", "y": "[iy]"}
 
 
 def slips_allowed(word: Word) -> int:
@@ -16,10 +19,16 @@ def slips_allowed(word: Word) -> int:
     return 1 if len(word.text) < 8 else 2
 
 
+def by_sound(text: str) -> str:
+    """A pattern for the spellings that sound the same, such as "Komodo" for "Comodo". Empty if there is no other."""
+    sound = re.sub("ph|[fckiy]", lambda letters: _SOUNDS[letters[0]], text)
+    return sound if len(text) > 4 and text.isascii() and text.isalpha() and sound != text else ""
+
+
 def _slips_between(typed: Word, meant: Word, allowed: int) -> int | None:
     twice = None
     for form in meant.forms:
-        if form[:1] != typed.text[0]:
+        if form[:1] != typed.text[0] or len(form) < 5:
             continue
         slips = min(OSA.distance(one, form, score_cutoff=allowed) for one in typed.forms)
         # Short words lie close together, so another letter makes another word.
@@ -68,6 +77,8 @@ def places_of(needed: Sequence[Word], words: Sequence[Word]) -> list[dict[int, D
         for at, word in enumerate(words) if not found else ():
             if allowed and (slips := _slips_between(one, word, allowed)):
                 found[at] = Doubt(ROUGH if slips == 1 else AKIN, f"{quoted([one])} is read as {quoted([word])}")
+            elif (sound := by_sound(one.text)) and re.fullmatch(sound, word.text):
+                found[at] = Doubt(ROUGH, f"{quoted([one])} is read as {quoted([word])}")
             elif east_asian.is_sort_of(word.forms, one.forms):
                 found[at] = Doubt(AKIN, f"the caption says {quoted([word])}")
     return places

@@ -99,7 +99,8 @@ def is_a(name: Sequence[Word], kind: Word) -> bool:
         len(name) > 1 and name[-1].typed.istitle() and is_particular(name[:-1]) and not meanings(name[-2:])
     )
     if not things or is_make_and_model:
-        return is_particular(name) and bool(family or kind.among(vocabulary.LIKENESSES))
+        is_title = len(name) > 1 and all(word.typed.istitle() for word in name) and kind.typed.islower()
+        return (is_particular(name) or is_title) and bool(family or kind.among(vocabulary.LIKENESSES))
     families = dictionary.families(things)
     if family == "plant" and "food" in families and kind.text != "mushroom":
         return False
@@ -143,21 +144,31 @@ def _start_of_name(name: Sequence[Word]) -> int:
     is_artifact = dictionary.families(compound or head) <= {"artifact"}
     is_rare = bool(compound) or is_particular(name[-1:])
     for at, word in enumerate(name[:-1]):
-        if word.role != "name" or word.among(_TELLING) or meanings(name[at : at + 2]) or name[at + 1].role == "code":
+        if word.role != "name" or word.among(_TELLING) or meanings(name[at : at + 2]) or name[at + 1].text.isdigit():
             return at
         # A thing before a thing says what that is for, as in "garlic peeler".
         is_plain = word.typed.islower() and dictionary.is_word(word.forms) and not dictionary.families(meanings([word]))
         is_material = word.among(vocabulary.MATERIALS)
         if any(one.typed.istitle() and is_particular([one]) for one in name[at + 1 :]) and (is_plain or is_material):
             continue
-        qualifies = is_rare and (word.among(vocabulary.ORIGINS) or (is_plain and bool(compound or head)))
-        if not (is_artifact and (is_material or qualifies)):
+        is_known = bool(dictionary.families(compound or head))
+        qualifies = (_is_origin(word) and (is_known or is_rare)) or (is_plain and is_known and is_rare)
+        if not (is_artifact and (is_material or qualifies)) or has_code(name):
             return at
     return len(name) - 1
 
 
+def _is_origin(word: Word) -> bool:
+    looks_like_one = word.typed.istitle() and word.text.endswith(("ian", "ean", "ese", "nal"))
+    return word.among(vocabulary.ORIGINS) or (looks_like_one and dictionary.is_word([word.text]))
+
+
 def _is_unsaid(name: Sequence[Word], last: Word) -> bool:
-    if name[-1].role == "joint" or (meanings([name[-1], last]) and not has_code(name)):
+    if (
+        name[-1].role == "joint"
+        or dictionary.senses([name[-1].text + last.text])
+        or (meanings([name[-1], last]) and not has_code(name))
+    ):
         return False
     return is_a(name, last) or (last.among(vocabulary.HOLDERS) and is_particular(name) and name[-1].role != "code")
 
@@ -230,8 +241,12 @@ def _split(phrase: list[Word]) -> tuple[list[Word], list[Word]]:
         stands_alone = at + 1 == len(phrase) or phrase[at + 1].gap != "none"
         # "Peugeot 2008" is a model, and "Ford Mustang 1967" a year.
         is_year = _is_year(word) and stands_alone and (len(name) > 1 or (not name and later))
-        is_count = word.text.isdecimal() and not name and later and stands_alone and later[-1].text.endswith("s")
-        is_packing = name and at and phrase[at - 1].role == "size" and word.among(vocabulary.HOLDERS)
+        is_plural = later and (later[-1].text.endswith("s") or "food" in dictionary.families(meanings(later[-1:])))
+        is_count = word.text.isdecimal() and len(word.text) < 3 and not name and stands_alone and is_plural
+        # The "punnet" of "kumquats 250 g punnet".
+        is_packing = (
+            name and phrase[at - 1].role == "size" and not later and word.typed.islower() and not family_of(word)
+        )
         if word.role in {"descriptive", "size"} or is_year or is_packing:
             details.append(word)
         elif not is_count and word.role != "idle" and (word.role != "joint" or (name and later)):

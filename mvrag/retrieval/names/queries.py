@@ -13,7 +13,7 @@ from mvrag.common import fold
 from mvrag.retrieval.analysis import analyzer, searchable
 from mvrag.retrieval.lucene import FIELD, java_class
 from mvrag.retrieval.names import dictionary, vocabulary
-from mvrag.retrieval.names.places import slips_allowed
+from mvrag.retrieval.names.places import by_sound, slips_allowed
 from mvrag.retrieval.names.prompt import Wanted
 from mvrag.retrieval.names.words import Word
 
@@ -80,11 +80,10 @@ def _respellings(word: Word, alone: bool) -> Iterator[str]:
         # A slip in the ending changes the stem, and Lucene takes milliseconds to allow for two.
         yield from _clauses([*dictionary.corrections(word.text, slips), word.text[:-2]])
     for form in sorted(form for form in {word.text, *word.forms} if re.fullmatch("[a-z]{2,}", form))[-1:]:
-        # Each pattern costs a third of a millisecond among ten million captions.
-        if alone:
-            yield f"/{form}[0-9][a-z0-9]*|{_in_other_alphabets(form)}/"
-        elif not dictionary.is_everyday([form]):
-            yield f"/{_in_other_alphabets(form)}/"
+        # A pattern costs a third of a millisecond among ten million captions, so a word has at most one.
+        patterns = [_in_other_alphabets(form), by_sound(terms(form)[0] if terms(form) else "")]
+        if alone or word.typed.istitle() or not dictionary.is_everyday([form]):
+            yield "/{}/".format("|".join(filter(None, [*patterns, f"{form}[0-9][a-z0-9]*" if alone else ""])))
         cuts = [(form[:at], form[at:]) for at in range(1, len(form))]
         if dictionary.is_word([form]):
             cuts = [cut for cut in cuts if all(len(part) > 2 and dictionary.is_word([part]) for part in cut)]

@@ -150,7 +150,7 @@ class _Reading:
         about = f"the caption is about {quoted([*leading[-1:], *self.said])}"
         if any(word.among(vocabulary.LIKENESSES) for word in leading) and not self._wants_likeness():
             yield Doubt(AKIN, "the caption is about a likeness of it")
-        if leading and not has_code(self.said) and self._is_other_kind(leading[-1]):
+        if leading and leading[-1].role == "name" and not has_code(self.said) and self._is_other_kind(leading[-1]):
             yield Doubt(OTHER, about)
         compound = meanings([leading[-1], *self.said]) if leading else []
         if not compound or leading[-1].among(vocabulary.COLOURS):
@@ -200,7 +200,11 @@ class _Reading:
                 is_thing = dictionary.families(meanings([word])) and not (
                     word.typed.istitle() and is_particular(self.said)
                 )
-                yield Doubt(OTHER if is_thing or east_asian.is_written(word.text) else AKIN, about)
+                # A food before another word is its flavour.
+                is_flavour = word.typed.islower() and dictionary.families(meanings(self.said)) & {"food", "animal"} == {
+                    "food"
+                }
+                yield Doubt(OTHER if is_thing or is_flavour or east_asian.is_written(word.text) else AKIN, about)
             elif word is nouns[-1] and word.typed.islower():
                 yield Doubt(OTHER if self.wanted.kinds and not has_code(self.said) else AKIN, about)
             elif len(nouns) > 2 and "artifact" in dictionary.families(meanings([word])):
@@ -288,4 +292,9 @@ class _Reading:
         asked = [word for word in self.wanted.looks if word.among(vocabulary.COLOURS)]
         if colours and asked and all(word in lacking for word in asked) and not self._is_proper():
             yield Doubt(OTHER, f"the caption says {quoted(colours)}")
-        yield Doubt(ROUGH, f"the caption lacks {quoted(lacking)}")
+        # A bare "bearded dragon" is a sort of its own, and a Komodo dragon another.
+        is_sort = (
+            len(self.wanted.words) == 2 and lacking[0] == self.wanted.words[0] and lacking[0].role == "descriptive"
+        )
+        is_other = is_sort and not lacking[0].among(vocabulary.DESCRIPTIVE) and self._rivals()
+        yield Doubt(OTHER if is_other else ROUGH, f"the caption lacks {quoted(lacking)}")

@@ -20,7 +20,7 @@ _NUMBER = r"\d+(?:[.,]\d+)?"
 # A capital G or M ends a model's name, as does the L of "Fiat 500L".
 _UNIT = "|".join(sorted(vocabulary.UNITS.keys() - {"g", "m", "l"}, key=len, reverse=True))
 _SIZE = rf"""(?<![\w.])(?<!\w-)(?:
-    (?P<amount>{_NUMBER})(?:\s?[x×]\s?{_NUMBER})*[\s-]?(?P<unit>(?i:fl\.?\s?oz|{_UNIT})|[gm]|(?<!\d{{3}}\s?)[lL])(?:e?s)?
+    (?P<amount>{_NUMBER})(?:[/⁄]\d)?(?:\s?[x×]\s?{_NUMBER})*[\s-]?(?P<unit>(?i:fl\.?\s?oz|{_UNIT})|[gm]|(?<!\d{{3}}\s?)[lL])(?:e?s)?
     | (?i:(?:size\s(?:(?:eu|uk|us)\s?)?|(?:eu|uk)\s)(?:{_NUMBER}|x*[sml]) | xxx?l | per\s(?:{_UNIT}))
     | (?i:(?:pack|set|box)\sof\s\d+) | \d+(?:\s?[x×]\s?{_NUMBER})+ | ^\d\d?\s?[x×](?=\s)
     | (?:1[5-9]|20)\d0'?s | \d\d?(?:st|nd|rd|th)[\s-][cC]entury
@@ -185,6 +185,14 @@ def _role_between(before: Word | None, word: Word, after: Word | None) -> Role |
             and not meanings([before, word])
             and dictionary.is_word([word.text[:-3]])
         )
+    is_last = before and before.role == "name" and word.gap == "space" and (not after or after.role != "name")
+    if (
+        is_last
+        and word.role == "descriptive"
+        and not word.among(vocabulary.DESCRIPTIVE)
+        and not word.text.endswith(("ed", "ing", "ly"))
+    ):
+        return "name"  # "Lemon tart"
     is_attribute = word.text.endswith("ed") and after and after.role == "name"
     if is_verb and not is_attribute and word.gap == "space" and before and before.role in {"name", "code"}:
         return "joint"
