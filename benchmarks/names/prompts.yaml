@@ -74,6 +74,10 @@ distractors:
   obelisk: obelisk
   whisker: whisker
   rickshaw: rickshaw
+  warthog: warthog
+  trophy: troph(y|ies)
+  torch: tiki torch
+  domino: dominoes
 # Split by a seed into a half for tuning and a half set aside.
 first:
   plain:
@@ -1014,7 +1018,7 @@ third:
     izba: izba
     pelmeni: pelmeni
     Урал 4320: ural
-    кокошник: kazan
+    кокошник: kokoshnik
     Antonov Mriya: an225
     Glühwein:
     Kaiserschmarrn:
@@ -1024,7 +1028,7 @@ third:
   Chinese and Japanese:
     提灯: chochin
     コイノボリ: koinobori
-    急須: tetsubin
+    急須: kyusu
     下駄: geta
     団子: dango
     ロボット: robot_ja
@@ -1127,12 +1131,11 @@ third:
     tarantula hawk:
     yurt stove:
     avocado slicer:
-# Never tuned on. Write a fifth before tuning on it.
 fourth:
   plain:
     Morris Minor: morris
     Reliant Robin: reliant
-    Lotus Esprit: lotus7
+    Lotus Esprit: esprit
     Opel Manta: opel
     Suzuki Jimny: jimny
     Lambretta: lambretta
@@ -1271,7 +1274,7 @@ fourth:
     gladiolus: gladiolus
     dormouse: dormouse
     Lewis chessman: chessman
-    fez: quiz
+    fez: fez
     nautiluses: nautilus
     chalices: chalice
     coati: coati
@@ -1316,7 +1319,7 @@ fourth:
   transliteration:
     Nuernberger Lebkuchen: nuernberger
     Möhren: moehre
-    raksmorgas: semla
+    raksmorgas: sandwich
     pasteis de belem: pastel
     borek: borek
     Boerek: borek
@@ -1340,7 +1343,7 @@ fourth:
     和傘: wagasa
     ラーメン: ramen
     てるてる坊主: teru
-    唢呐: pipa_zh
+    唢呐: suona_zh
     糖葫芦: tanghulu_zh
     丹頂鶴: crane_zh
     筷子: chopsticks_zh
@@ -1364,7 +1367,7 @@ fourth:
   descriptive words:
     a twin-rotor CH-47 Chinook helicopter: ch47
     a lovingly restored Morris Minor: morris
-    white Lotus Esprit sports car: lotus7
+    white Lotus Esprit sports car: esprit
     a muddy Suzuki Jimny 4x4: jimny
     1960s Lambretta scooter, cream and red: lambretta
     a scratched Motorola Razr V3 phone: razr
@@ -1408,7 +1411,7 @@ fourth:
     newt: newt
     weevil: weevil
     kangaroo rat: kangaroo_rat
-    alligator gar: catfish_things
+    alligator gar: alligator_things
     pecan pie: pecan_things
     sesame oil: sesame_things
     oboe reed: oboe_things
@@ -1439,3 +1442,312 @@ fourth:
     cicada killer:
     lute strings:
     Thermomix cookbook:
+# Never tuned on. Write another before tuning on it.
+fifth:
+  plain:
+    Ford Cortina: cortina
+    Karmann Ghia: karmann
+    Maserati Ghibli: ghibli
+    Piaggio Ape: ape
+    PBY Catalina: pby
+    PlayStation Vita: vita
+    BlackBerry Bold: blackberry
+    Barbour Bedale: barbour
+    wishbone chair: wishbone
+    Arco lamp: arco
+    Dualit toaster: dualit
+    Maglite: maglite
+    lyrebird: lyrebird
+    cockatiel: cockatiel
+    marabou stork: marabou
+    warthog: warthog
+    gibbon: gibbon
+    moray eel: moray
+    terrapin: terrapin
+    millipede: millipede
+    Vizsla: vizsla
+    hellebore: hellebore
+    ginkgo: ginkgo
+    radicchio: radicchio
+    zither: zither
+    theodolite: theodolite
+    cauldron: cauldron
+    totem pole: totem
+    Ford Capri:
+    Maserati Bora:
+    Toyota Celica:
+    BlackBerry Curve:
+    Barbour Beaufort:
+    Asics Nimbus:
+    Lindt Excellence:
+    Twinings English Breakfast:
+    Flos Snoopy:
+    saddle-billed stork:
+    electric eel:
+    aardwolf:
+    jerboa:
+    ophicleide:
+    portcullis:
+    Dualit kettle:
+    DeWalt angle grinder:
+    Bose soundbar:
+    barber pole:
+    Ball chair:
+  letters and digits:
+    AH64: ah64
+    Tu144: tu144
+    FW190: fw190
+    MD11: md11
+    Alpine A-110: a110
+    Toyota MR-2: mr2
+    Honda S 2000: s2000
+    KTM390: ktm
+    JCB 3 CX: jcb
+    One Plus 12: oneplus
+    Mamiya RB-67: mamiya
+    Ricoh GRIII: gr3
+    MPC2000XL: mpc
+    Bose Quiet Comfort 35: qc35
+    MX Master 3 S: mx_master
+    DeWalt DCD 796: dewalt
+    CH-24 chair: wishbone
+    aero press: aeropress
+    sting ray: stingray
+    damsel fly: damselfly
+    wart hog: warthog
+    lyre bird: lyrebird
+    Fockewulf 190: fw190
+    Wartburg353: wartburg
+    puff ball: puffball
+  model numbers:
+    Wartburg 353: wartburg
+    Toyota MR2: mr2
+    KTM 390 Duke: ktm
+    OnePlus 12: oneplus
+    Ricoh GR 3: gr3
+    Gel-Kayano 14: asics
+    Tissot PRX: tissot
+    Cortina Mk 1: cortina
+    UAZ 452: uaz
+    Piaggio Ape 50: ape
+    Tupolev Tu-144: tu144
+    Blackberry 9900: blackberry
+    AH-1:
+    Tu-154:
+    Fw 200:
+    MD-80:
+    Wartburg 311:
+    Alpine A310:
+    Honda S800:
+    KTM 690 Duke:
+    JCB 4CX:
+    OnePlus 9:
+    Mamiya RZ67:
+    Ricoh GR II:
+    Akai MPC 60:
+    QuietComfort 45:
+    MX Master 2S:
+    Gel-Kayano 30:
+    DeWalt DCD996:
+    Cortina Mk3:
+    UAZ 469:
+    Blackberry 8700:
+    Wild T3 theodolite:
+  units and sizes:
+    Cointreau 1 litre: cointreau
+    Lurpak 500g: lurpak
+    Weetabix 48 pack: weetabix
+    Lindor 337 g: lindt
+    Evian 6 x 1.5 l: evian
+    Twinings Earl Grey 250g: twinings
+    OnePlus 12 512 GB: oneplus
+    Tissot PRX 35mm: tissot
+    Barbour Bedale size 40: barbour
+    Gel-Kayano 14 EU 43: asics
+    guavas 2 lbs: guava
+    shallots 500 g: shallot
+    3 radicchio: radicchio
+    Bromeliad 40cm: bromeliad
+    Aubergine 1 pc: aubergine
+    Satsumas 600g net: satsumas
+    Asparagus 250 g bunch: asparagus
+    Kahlua 70cl:
+    Volvic 1.5L:
+    Shreddies 700g:
+    Samphire 90 g:
+    Anchor butter 250g:
+    Feijoa 4 pcs:
+  plurals:
+    bay leaf: bay_leaf
+    Roman sarcophagus: sarcophagus
+    tiki torch: torch
+    trophy: trophy
+    domino: domino
+    ladybird pupa: pupa
+    wallaby: wallaby
+    damselflies: damselfly
+    caribous: caribou
+    gazebos: gazebo
+    ginkgoes: ginkgo
+    bassoons: bassoon
+    thrushes:
+    mosquitoes:
+    stalactites:
+  typos:
+    cockateil: cockatiel
+    carribou: caribou
+    gibon: gibbon
+    walaby: wallaby
+    terapin: terrapin
+    milipede: millipede
+    Viszla: vizsla
+    helebore: hellebore
+    bromiliad: bromeliad
+    gingko: ginkgo
+    radiccio: radicchio
+    basoon: bassoon
+    glockenspeil: glockenspiel
+    theodelite: theodolite
+    stethascope: stethoscope
+    couldron: cauldron
+    catamaren: catamaran
+    Masarati Ghibli: ghibli
+    Karman Ghia: karmann
+    Cointreu: cointreau
+    Wheetabix: weetabix
+    Logitec MX Master: mx_master
+    ribbon snake:
+    ferrule:
+    terrarium:
+    guano:
+    shallop:
+    bassinet:
+    gazelle horn:
+    Vistula:
+    caldera:
+    Evinrude:
+  transliteration:
+    Koenigsberger Klopse: klopse
+    Grünkohl: kale
+    kottbullar: meatballs
+    Koettbullar: meatballs
+    crepe suzette: crepe
+    gruyere: gruyere
+    zurek: zurek
+    vatrushka: vatrushka
+    gusli: gusli
+    УАЗ 452: uaz
+    Туполев Ту-144: tu144
+    катамаран: catamaran
+    Karmann Ghia coupe: karmann
+    Würstchen:
+    Surströmming:
+    кулебяка:
+    Победа:
+    bigos:
+  Chinese and Japanese:
+    雛人形: hina
+    三味線: shamisen
+    扇子: folding_fan
+    コタツ: kotatsu
+    プリン: purin
+    地蔵: jizo
+    揚琴: yangqin_zh
+    小笼包: baozi_zh
+    穿山甲: pangolin_zh
+    砚台: inkstone_zh
+    竹篮: bamboo_zh
+    美丽的蝴蝶: butterfly_zh
+    洗衣机: washer_zh
+    榴莲: durian_zh
+    一只小企鹅: penguin_zh
+    壁虎: gecko_zh
+    白色的台灯: desk_lamp_zh
+    芒果:
+    老虎:
+    鹅:
+    钢琴:
+    篮球:
+    山:
+    洗碗机:
+    プリンター:
+    かまくら:
+    尺八:
+  descriptive words:
+    a heavily armed AH-64 Apache attack helicopter: ah64
+    an immaculate Karmann Ghia: karmann
+    blue Alpine A110 sports car: a110
+    a dented Piaggio Ape truck: ape
+    1970s Wartburg 353 estate, beige: wartburg
+    a yellow JCB 3CX digger: jcb
+    Mamiya RB67 medium format camera: mamiya
+    well-used Asics Gel-Kayano 14 sneakers: asics
+    a gleaming chrome Dualit toaster: dualit
+    Danish wishbone chair next to a window: wishbone
+    a cheeky cockatiel with a yellow crest: cockatiel
+    an ugly marabou stork: marabou
+    a muddy warthog trotting: warthog
+    a playful ferret, full length: ferret
+    a menacing moray eel with its mouth open: moray
+    an athletic Vizsla dog: vizsla
+    a dainty Papillon puppy: papillon
+    delicate pink hellebore flowers: hellebore
+    a freshly cut guava: guava
+    an old Bavarian zither: zither
+    a polished wooden bassoon: bassoon
+    vintage brass theodolite on a white background: theodolite
+    a bubbling black cauldron: cauldron
+    a knight's steel gauntlet: gauntlet
+    a white Victorian gazebo, low poly: gazebo
+    a tall carved totem pole: totem
+    a glossy purple aubergine: aubergine
+    a handful of shallots: shallot
+    an immaculate Jensen Interceptor:
+    a dented Bedford truck:
+    a cheeky budgerigar:
+    a menacing barracuda:
+    an athletic Weimaraner dog:
+    delicate pink cyclamen flowers:
+    a polished wooden harmonium:
+    a bubbling glass alembic:
+    a knight's steel breastplate:
+    a white Victorian bandstand:
+    a freshly cut soursop:
+    a playful stoat:
+  the very thing:
+    Cointreau: cointreau
+    Evian: evian
+    stingray: stingray
+    cuckoo clock: cuckoo_things
+    hamster wheel: hamster_things
+    cashew butter: cashew_things
+    peppermint tea: peppermint_things
+    buffalo mozzarella: buffalo_things
+    Maglite flashlight: maglite
+    guava: guava
+    catamaran: catamaran
+    gauntlet: gauntlet
+    cuckoo:
+    hamster:
+    raven:
+    elderberry:
+    cashew:
+    saffron:
+    peppermint:
+    trombone:
+    Maltesers:
+    Garmin Fenix 7:
+    Fitbit Charge 5:
+    ferret cage:
+    guava jelly:
+    shallot vinegar:
+    gazebo curtain:
+    caribou antler:
+    AeroPress filter:
+    Cointreau truffle:
+    Maglite bulb:
+    stingray wallet:
+    bassoon reed:
+    Vizsla calendar:
+    ginkgo capsules:
+    terrapin tank:

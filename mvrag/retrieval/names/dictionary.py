@@ -76,7 +76,8 @@ def _things() -> dict[str, list[Synset]]:
     things = defaultdict(list)
     for sense in synsets().values():
         for lemma in _lemmas(sense):
-            things[lemma].append(sense)
+            for spelling in {lemma, lemma.replace(" ", "")}:
+                things[spelling].append(sense)
     return things
 
 
@@ -102,7 +103,9 @@ def families(meanings: Iterable[Synset]) -> set[str]:
 def genus(sense: Synset) -> frozenset[str]:
     """What its definition and synonyms call it: "melon" for a cantaloupe, but not the "milk" inside a coconut."""
     words = {lemma.split()[-1] for lemma in _lemmas(sense)}
-    for clause in re.sub(r"\(.*?\)|\b(any|one|either|type|kind|variety|breed) of", "", sense.definition).split(";"):
+    clauses = re.sub(r"\(.*?\)|\b(any|one|either|type|kind|variety|breed) of", "", sense.definition).split(";")
+    # An animal's later clauses tell of its habits.
+    for clause in clauses[:1] if families([sense]) == {"animal"} else clauses:
         for word in re.findall(r"[a-z-]+", clause.lower()):
             if word in {"that", "having", "used"} or word in JOINTS - {"and", "or", "to"}:
                 break

@@ -127,7 +127,7 @@ def _without_kinds(name: list[Word]) -> tuple[list[Word], list[Word], list[Word]
     while len(name) > 1:
         last = name[-1]
         follows_model = has_code(name[:-1]) and len(name) > 2 and last.role == "name" and last.gap != "none"
-        if _is_unsaid(name[:-1], last):
+        if _is_unsaid(name[:-1], last) or (kinds and last.text in vocabulary.DESCRIPTIVE):
             kinds.insert(0, name.pop())
         elif follows_model and last.typed.islower() and dictionary.is_word(last.forms) and not last.among(_TELLING):
             others.insert(0, name.pop())
@@ -164,11 +164,15 @@ def _is_origin(word: Word) -> bool:
 
 
 def _is_unsaid(name: Sequence[Word], last: Word) -> bool:
-    if (
-        name[-1].role == "joint"
-        or dictionary.senses([name[-1].text + last.text])
-        or (meanings([name[-1], last]) and not has_code(name))
-    ):
+    """Whether a caption may leave out the word after the name."""
+    if name[-1].role == "joint":
+        return False
+    is_compound = dictionary.senses(name[-1].text + form for form in last.forms)
+    if is_compound and not has_code(name):
+        return name[-1].text in vocabulary.DESCRIPTIVE and len(name) > 1 and is_a(name[:-1], last)  # "Sports car"
+    # Without its "submarine", a nautilus is the animal.
+    sorts = dictionary.families(meanings([last]))
+    if "artifact" in sorts and "animal" in dictionary.families(meanings(name)) - sorts:
         return False
     return is_a(name, last) or (last.among(vocabulary.HOLDERS) and is_particular(name) and name[-1].role != "code")
 

@@ -86,10 +86,14 @@ def _respellings(word: Word, alone: bool) -> Iterator[str]:
             yield "/{}/".format("|".join(filter(None, [*patterns, f"{form}[0-9][a-z0-9]*" if alone else ""])))
         cuts = [(form[:at], form[at:]) for at in range(1, len(form))]
         if dictionary.is_word([form]):
-            cuts = [cut for cut in cuts if all(len(part) > 2 and dictionary.is_word([part]) for part in cut)]
+            cuts = [cut for cut in cuts if _are_words(cut)]
         elif len(form) > 4:
             cuts = cuts[1:-1]
         yield from _clauses(" ".join(cut) for cut in cuts if vocabulary.JOINTS.isdisjoint(cut))
+
+
+def _are_words(parts: Sequence[str]) -> bool:
+    return dictionary.is_word([" ".join(parts)]) or all(len(part) > 2 and dictionary.is_word([part]) for part in parts)
 
 
 @cache

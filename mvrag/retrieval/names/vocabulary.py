@@ -18,6 +18,7 @@ DESCRIPTIVE = _listed("descriptive") | COLOURS
 MATERIALS = _listed("materials")
 ORIGINS = _listed("origins")
 ACCESSORIES = _listed("accessories")
+MARKINGS = _listed("markings")
 HOLDERS = _listed("holders")
 DESIGNATORS = _listed("designators")
 GENERAL = _listed("general")

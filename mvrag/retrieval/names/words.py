@@ -157,43 +157,51 @@ def _role(word: Word) -> Role:
 
 def _role_between(before: Word | None, word: Word, after: Word | None) -> Role | None:
     """Its role, where its neighbours decide that."""
-    if word.role == "code":
+    if word.role == "code" or (word.text == "a" and _is_letter(before, word, after)):
         return "code"
-    if word.text == "a":
-        joined = word.gap == "none" or (after and (after.gap == "none" or after.text in {"class", "type", "series"}))
-        named = before and before.role == "name" and (not after or before.text in vocabulary.DESIGNATORS)
-        capital = before and before.role == "name" and word.typed == "A" and not before.typed.isupper()
-        return "code" if joined or named or (capital and before and before.typed.istitle()) else None
-    if (
-        word.role == "name"
-        and after
-        and after.gap == "none"
-        and after.text in {"worn", "painted", "made", "carved", "style"}
-    ):
-        return "descriptive"  # "Hand-painted"
-    if word.text in {"one", "two", "three"} and before and before.role == "name" and word.typed.istitle():
-        return "name"  # "Xbox One"
+    if after and after.gap == "none" and word.role == "name" and _is_manner(after):
+        return "descriptive"
     if word.role == "joint" and (word.gap == "none" or (after and after.gap == "none")):
-        return "name"
-    # "A dog sitting on a mat", but not "a tiger striped cat".
-    is_verb = word.role == "descriptive" and word.text.endswith(("ing", "ed")) and word.text not in vocabulary.COLOURS
-    if word.text.endswith("ing") and before and after and after.role == "joint" and len(word.text) > 5:
-        # "Loaves cooling on a rack", where WordNet knows a cooling as a thing.
-        is_verb |= (
-            word.typed.islower()
-            and after.text != "of"
-            and not meanings([before, word])
-            and dictionary.is_word([word.text[:-3]])
-        )
-    is_last = before and before.role == "name" and word.gap == "space" and (not after or after.role != "name")
+        return "name"  # "Jack-in-the-box"
+    if not before or before.role not in {"name", "code"} or word.gap != "space":
+        return None
+    if word.typed in {"One", "Two", "Three"}:
+        return "name"  # "Xbox One"
+    if _is_verb(before, word, after):
+        return "joint"
+    is_last = before.role == "name" and (not after or after.role != "name")
     if (
         is_last
         and word.role == "descriptive"
         and not word.among(vocabulary.DESCRIPTIVE)
-        and not word.text.endswith(("ed", "ing", "ly"))
+        and not word.text.endswith("ly")
     ):
         return "name"  # "Lemon tart"
-    is_attribute = word.text.endswith("ed") and after and after.role == "name"
-    if is_verb and not is_attribute and word.gap == "space" and before and before.role in {"name", "code"}:
-        return "joint"
     return None
+
+
+def _is_letter(before: Word | None, a: Word, after: Word | None) -> bool:
+    """The A of "A-Class", "A4" or "Model A", which is no article."""
+    if a.gap == "none" or (after and (after.gap == "none" or after.text in {"class", "type", "series"})):
+        return True
+    if not before or before.role != "name":
+        return False
+    return not after or before.text in vocabulary.DESIGNATORS or (a.typed == "A" and before.typed.istitle())
+
+
+def _is_manner(word: Word) -> bool:
+    """The end of "hand-painted", but not of "ring-tailed", which names a species."""
+    is_participle = word.text.endswith("ed") and dictionary.is_adjective(word.text)
+    return word.text in {"worn", "made", "style"} or (is_participle and word.text not in vocabulary.MARKINGS)
+
+
+def _is_verb(before: Word, word: Word, after: Word | None) -> bool:
+    if word.text.endswith("ed"):
+        # "A vase filled with water", but not "a tiger striped cat".
+        return word.role == "descriptive" and word.text != "red" and not (after and after.role == "name")
+    if not word.text.endswith("ing"):
+        return False
+    # In "loaves cooling on a rack", WordNet would know a cooling as a thing.
+    goes_on = after is not None and after.role == "joint" and after.text != "of" and word.typed.islower()
+    has_stem = len(word.text) > 5 and dictionary.is_word([word.text[:-3]])
+    return word.role == "descriptive" or (goes_on and has_stem and not meanings([before, word]))
