@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.retrieval_gate import ABSENT
 from mvrag.common import MVRAGError, concept_key
 from mvrag.config import ComputeSettings, RetrievalSettings
 from mvrag.evaluation.intervals import bootstrap
@@ -19,6 +18,16 @@ from mvrag.retrieval.dense import Dense
 from mvrag.retrieval.stage import RETRIEVERS, retriever_for
 from mvrag.sources.photos.folder import folder_photos
 from mvrag.store import Facts, Store, Workspace
+
+# Model-written. Many share a common word with the corpus, as real prompts do.
+ABSENT = [
+    *("Cadillac 341", "Labubu doll", "Bucovina shepherd dog", "BMW 319 automobile", "hoverfly", "axolotl"),
+    *("Tasmanian tiger", "red Ferrari F40", "blue morpho butterfly", "Fabergé egg", "Kouign-amann pastry"),
+    *("golden lion tamarin", "Stradivarius violin", "a photo of a dodo", "green sea turtle", "Apple Lisa computer"),
+    *("orange clownfish", "white rhinoceros", "milk snake", "Buddha's hand fruit", "Moka pot", "yellow submarine"),
+    *("Isetta bubble car", "glass frog", "Venus flytrap", "toy poodle figurine", "Eames lounge chair"),
+    *("strawberry poison frog", "sweet pea blossom", "teddy bear cactus"),
+]
 
 
 def gates(store: Store, photos: list[Facts], prompts: dict[str, str], retriever: Dense) -> None:

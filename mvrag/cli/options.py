@@ -18,7 +18,7 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Photos = Annotated[Path | None, Option(metavar="DIR", help="Photos or parquet lists, indexed on first use.")]
 Count = Annotated[int | None, Option("--count", "-k", min=1, max=16, help="Most references.  [default: 4]")]
 MinCoverage = Annotated[
-    float | None, Option(min=0, max=1, help="Share of the prompt, by word rarity, that a caption must contain.")
+    float | None, Option(min=0, max=1, help="1 takes only the very thing, 0.7 also near matches, and 0 any BM25 hit.")
 ]
 Web = Annotated[
     bool | None, Option("--web/--no-web", help="Send the prompt to Wikimedia Commons and Openverse for photos.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from mvrag.common import MVRAGError
 from mvrag.retrieval.lucene import java_class
 from mvrag.retrieval.names import queries
-from mvrag.retrieval.names.grades import EXACT, OTHER, ROUGH, Verdict
+from mvrag.retrieval.names.grades import EXACT, OTHER, ROUGH, NameVerdict
 from mvrag.retrieval.names.prompt import Wanted
 from mvrag.retrieval.names.verdict import verdict
 from mvrag.retrieval.retriever import Hit
@@ -22,7 +22,7 @@ _FIRST_PAGE = 12
 class _Candidate(NamedTuple):
     document: int
     score: float
-    verdict: Verdict
+    verdict: NameVerdict
 
 
 class BM25(ShardedRetriever):

@@ -1,6 +1,6 @@
 """How near a caption comes to the thing that is wanted, and why no nearer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 EXACT = 1.0
@@ -17,14 +17,18 @@ class Doubt(NamedTuple):
     reason: str
 
 
-class Verdict(NamedTuple):
+class NameVerdict(NamedTuple):
     grades: tuple[float, ...]
     """Worst first, so that verdicts sort."""
     reason: str
 
     @classmethod
-    def of(cls, doubts: Sequence[Doubt]) -> Verdict:
-        ordered = sorted(dict.fromkeys(doubts), key=lambda doubt: doubt.grade)
-        reasons = [doubt.reason for doubt in ordered if doubt.grade > OTHER or doubt is ordered[0]]
-        grades = (*sorted({doubt.grade for doubt in ordered}), EXACT)
-        return cls(grades, "; ".join(reasons if grades[0] > OTHER else reasons[:1]))
+    def of(cls, doubts: Iterable[Doubt]) -> NameVerdict:
+        """The first doubt that makes it another thing settles it."""
+        slight: dict[Doubt, None] = {}
+        for doubt in doubts:
+            if doubt.grade <= OTHER:
+                return cls((doubt.grade,), doubt.reason)
+            slight[doubt] = None
+        ordered = sorted(slight, key=lambda doubt: doubt.grade)
+        return cls((*sorted({doubt.grade for doubt in ordered}), EXACT), "; ".join(doubt.reason for doubt in ordered))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from mvrag.retrieval.names import dictionary, east_asian, vocabulary
-from mvrag.retrieval.names.grades import AKIN, OTHER, ROUGH, Doubt, Verdict
+from mvrag.retrieval.names.grades import AKIN, OTHER, ROUGH, Doubt, NameVerdict
 from mvrag.retrieval.names.places import places_of
 from mvrag.retrieval.names.prompt import Wanted, family_of, has_code, is_a, is_particular, kinds_of
 from mvrag.retrieval.names.words import Word, meanings, quoted, words_in
@@ -13,18 +13,18 @@ from mvrag.retrieval.names.words import Word, meanings, quoted, words_in
 _READ = 600
 
 
-def verdict(wanted: Wanted, caption: str) -> Verdict:
+def verdict(wanted: Wanted, caption: str) -> NameVerdict:
     """That of the caption's best phrase."""
     words = words_in(caption[:_READ])
     if wanted.name and [word.text for word in words] == [word.text for word in wanted.words]:
-        return Verdict.of([])
+        return NameVerdict.of([])
     places = places_of(wanted.needed, words)
     verdicts = [
-        Verdict.of(list(_Reading(wanted, words, places, phrase).doubts()))
+        NameVerdict.of(_Reading(wanted, words, places, phrase).doubts())
         for phrase in _phrases(words, wanted.name)
         if any(at in phrase for found in places for at in found)
     ]
-    nothing = Verdict.of([Doubt(0, f"the caption lacks {quoted(wanted.name)}")])
+    nothing = NameVerdict.of([Doubt(0, f"the caption lacks {quoted(wanted.name)}")])
     return max(verdicts, key=lambda one: one.grades, default=nothing)
 
 
@@ -89,8 +89,6 @@ class _Reading:
             share = 1 - len(lacking) / len(self.needed)
             grade = AKIN if self.held and self._is_shorter_name(lacking) else OTHER * share
             yield Doubt(grade, f"the caption lacks {quoted(lacking or self.needed)}")
-            if grade <= OTHER:
-                return
         for found in self.places:
             if found and all(found.values()):
                 yield next(filter(None, found.values()))

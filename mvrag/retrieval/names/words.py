@@ -75,8 +75,12 @@ def as_typed(words: Sequence[Word]) -> str:
 
 def meanings(words: Sequence[Word]) -> list[Synset]:
     """The things that the words name together."""
-    start = "".join(f"{word.text} " for word in words[:-1])
-    return dictionary.senses(start + form for form in words[-1].forms)
+    return _named("".join(f"{word.text} " for word in words[:-1]), words[-1].forms)
+
+
+@lru_cache(50_000)
+def _named(start: str, endings: frozenset[str]) -> list[Synset]:
+    return dictionary.senses(start + ending for ending in endings)
 
 
 def _tokens(text: str) -> Iterator[Word]:
