@@ -96,13 +96,16 @@ class AssetBuilder:
     def levels_of_detail(self, solution: Solution) -> list[TexturedMesh]:
         settings, mesh_of = self.settings, partial(textured_mesh, solution.surface, solution.paint)
         levels = [mesh_of(settings.faces, settings.texture_size, settings.tolerance)]
-        for _ in range(settings.lods):
-            levels.append(mesh_of(len(levels[-1].faces) // 2, max(SMALLEST_TEXTURE, levels[-1].texture.width // 2)))
+        for number in range(settings.lods):
+            # Halved at every other level, so that a triangle keeps about as many texels.
+            texture_size = max(SMALLEST_TEXTURE, settings.texture_size // 2 ** (number // 2 + 1))
+            levels.append(mesh_of(len(levels[-1].faces) // 2, texture_size))
         return levels
 
     def agreement(self, gaussians: Gaussians, views: Sequence[View]) -> float:
         """Silhouette IoU with the input views. It is low when they contradict each other."""
-        size = self.settings.render_size
+        # In a smaller picture the Gaussians' least width would swell the outline.
+        size = max(128, self.settings.render_size)
         drawn = render(gaussians, [view.camera for view in views], size)[..., 3] > 0.5
         given = np.stack([to_array(to_image(view.picture[..., 3]).resize((size, size))) for view in views]) > 0.5
         return int((drawn & given).sum()) / max(1, int((drawn | given).sum()))

@@ -35,7 +35,7 @@ class TexturedMesh:
 def textured_mesh(
     surface: Surface, paint: Painter, faces: int, texture_size: int, tolerance: float = 0
 ) -> TexturedMesh:
-    mesh = simplified(trimesh.Trimesh(surface.points, surface.faces, process=False), faces, tolerance)
+    mesh = simplified(trimesh.Trimesh(surface.points, surface.faces), faces, tolerance)
     atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
     packing.resolution, packing.padding = texture_size, PADDING
     # xatlas drops triangles under a fixed area, so the mesh goes in measured in voxels.

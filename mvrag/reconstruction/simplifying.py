@@ -47,7 +47,14 @@ def reduced(mesh: Trimesh, faces: int) -> Trimesh:
     for pace in (5, 7, 9, 9):
         if len(triangles) > faces:
             vertices, triangles = fast_simplification.simplify(vertices, triangles, target_count=faces, agg=pace)
-    return Trimesh(vertices / scale, triangles, process=False)
+    # It can flatten a small bump into two faces back to back, and a slicer would take the mesh for broken.
+    _, kinds, counts = np.unique(np.sort(triangles), axis=0, return_inverse=True, return_counts=True)
+    single = counts[kinds] == 1
+    if single.any() and not single.all() and mesh.is_watertight:
+        triangles = triangles[single]
+    result = Trimesh(vertices / scale, triangles, process=False)
+    result.remove_unreferenced_vertices()
+    return result
 
 
 def simplified(dense: Trimesh, most_faces: int, tolerance: float) -> Trimesh:

@@ -41,7 +41,8 @@ def test_the_file_reaches_generate_and_reconstruct(mvrag, tmp_path):
     file.write_text(
         file.read_text().replace("# faces: 3000", "faces: 500\n  tolerance: 0") + "generation: {steps: 2}\nseed: 7\n"
     )
-    folder = Path(mvrag("generate", "a mug", "--model", "starter", "--3d").strip())
+    folder = Path(mvrag("generate", "a mug", "--model", "starter", "--3d", "--set=reconstruction.formats=stl").strip())
+    assert faces(folder / "model.stl") == faces(folder / "model.glb")
     record = json.loads((folder / "record.json").read_bytes())
     assert 400 < faces(folder / "model.glb") <= 500 and (record["steps"], record["seed"]) == (2, 7)
     mvrag("reconstruct", folder, "--out", "file.glb")

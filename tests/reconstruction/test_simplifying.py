@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import trimesh
+from scipy import ndimage
 
 from mvrag.reconstruction.mesh import corner_normals
 from mvrag.reconstruction.simplifying import simplified
@@ -32,6 +33,13 @@ def test_a_ball_of_any_size_uses_its_tolerance_and_no_more(tolerance, size):
     light = simplified(trimesh.creation.icosphere(4, size / 2), 8000, tolerance)
     errors = abs(np.linalg.norm(trimesh.sample.sample_surface(light, 5000, seed=1)[0], axis=1) / size - 0.5)
     assert tolerance / 2 < np.quantile(errors, 0.99) < 1.2 * tolerance
+
+
+def test_a_bumpy_solid_gets_no_faces_back_to_back():
+    grid = Grid.spanning(np.full(3, -0.5), np.full(3, 0.5), 32)
+    bumps = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=grid.shape), 1)
+    surface = grid.surface(grid.sample(lambda points: 0.35 - np.linalg.norm(points, axis=1)) + 0.5 * bumps)
+    assert simplified(trimesh.Trimesh(surface.points, surface.faces), 400, 0).unique_faces().all()
 
 
 def test_the_most_faces_beat_the_tolerance():
