@@ -1,14 +1,16 @@
-"""Cuts a generated view out of its plain background."""
+"""Cuts a generated view out of its plain background, its padding and its shadow."""
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
 from mvrag.reconstruction.pictures import to_array, to_image
+from mvrag.reconstruction.surroundings import cast_shadow, caught_shadow, inside_padding
 
 # Colour distances, with each channel in 0..1.
 LEAST_CONTRAST = 0.025
 CLEAR_CONTRAST = 0.15
+SHADOW_ERROR = 0.03
 # A speck under this share of the object, or a hole of so few pixels, is noise.
 SPECK = 0.01
 PINHOLE = 6
@@ -21,15 +23,30 @@ RIPPLE = 4
 
 def cut_out(image: Image.Image) -> Image.Image:
     """RGBA. A picture that has transparency keeps it; one that shows no object comes back transparent."""
-    image = image.convert("RGBA")
-    picture = to_array(image)
-    if picture[..., 3].min() < 0.5:
-        return image
-    colour = picture[..., :3]
+    picture = to_array(image.convert("RGBA"))
+    # A rectangle with nothing on it is itself the object.
+    if (box := inside_padding(picture)) and (inner := without_background(picture[box][..., :3]))[..., 3].any():
+        picture = np.zeros_like(picture)
+        picture[box] = inner
+    elif picture[..., 3].min() < 0.5:
+        picture[caught_shadow(picture)] = 0
+    else:
+        picture = without_background(picture[..., :3])
+    return to_image(picture)
+
+
+def without_background(colour: np.ndarray) -> np.ndarray:
     smooth = ndimage.gaussian_filter(colour, (0.5, 0.5, 0))
     background, noise = fit_background(smooth)
     contrast = np.linalg.norm(smooth - background, axis=-1)
     mask = object_region(contrast, noise)
+    if (shadow := cast_shadow(colour, background, mask, noise)).any():
+        # The shadow is the background there, up to the object's very edge.
+        distances, nearest = ndimage.distance_transform_edt(~shadow, return_indices=True)
+        shaded = mask & (distances <= 2 * RIM * max(1, len(colour) / 256))
+        background = np.where(shaded[..., None], smooth[tuple(nearest)], background)
+        contrast = (np.linalg.norm(smooth - background, axis=-1) - SHADOW_ERROR * shaded).clip(min=0)
+        mask = object_region(contrast, noise)
 
     # The threshold lies at the foot of a blurred edge, and the outline half-way up it.
     interior = ndimage.binary_erosion(mask, iterations=RIM, border_value=1)
@@ -39,7 +56,7 @@ def cut_out(image: Image.Image) -> Image.Image:
     faint, _ = ndimage.label(alpha <= 0.5)
     alpha[~np.isin(faint, [0, *np.unique(faint[~mask])])] = 1
     unmixed = background + (colour - background) / alpha.clip(min=0.5)[..., None]
-    return to_image(np.dstack([unmixed * (alpha[..., None] > 0), 2 * alpha - 0.5]))
+    return np.dstack([unmixed * (alpha[..., None] > 0), 2 * alpha - 0.5]).clip(0, 1)
 
 
 def fit_background(colour: np.ndarray) -> tuple[np.ndarray, float]:

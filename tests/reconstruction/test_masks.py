@@ -62,3 +62,37 @@ def test_a_faint_object_is_found_and_a_blank_picture_has_none():
 
 def test_a_render_keeps_its_own_alpha():
     assert cut_out(mug()) == mug()
+
+
+@pytest.mark.parametrize("padding", [(0, 0, 0, 0), "black", "white"])
+@pytest.mark.parametrize("kept", [(0, 12, 256, 244), (40, 0, 240, 256), (4, 4, 252, 252)])
+def test_padding_is_no_object(padding, kept):
+    padded = Image.new("RGBA", (256, 256), padding)
+    padded.paste(as_generated(mug(), 180).crop(kept), kept)
+    assert iou(cut_out(padded), mug()) > 0.98
+
+
+@pytest.mark.parametrize(("face", "label"), [((200, 200, 200), (200, 200, 200)), ((200, 40, 40), "white")])
+def test_a_box_that_nearly_fills_the_frame_is_no_padded_picture(face, label):
+    box = Image.new("RGBA", (256, 256))
+    box.paste(face, (40, 8, 216, 248))
+    box.paste(label, (90, 90, 160, 160))
+    assert cut_out(box) == box
+
+
+def with_shadow(image, darkness, blur):
+    shade = Image.new("L", image.size)
+    ImageDraw.Draw(shade).ellipse((20, 185, 220, 230), round(255 * darkness))
+    shadow = Image.new("RGBA", image.size)
+    shadow.putalpha(shade.filter(ImageFilter.GaussianBlur(blur)))
+    return Image.alpha_composite(shadow, image)
+
+
+@pytest.mark.parametrize(("darkness", "blur"), [(0.2, 4), (0.7, 8)])
+def test_a_soft_shadow_is_left_out_and_a_grey_foot_is_not(darkness, blur):
+    stand = mug()
+    ImageDraw.Draw(stand).rectangle((30, 195, 170, 210), fill=(40, 40, 40))
+    assert iou(cut_out(as_generated(stand, 200, blur=0.8)), stand) > 0.98
+    shadowed = with_shadow(stand, darkness, blur)
+    for view in shadowed, as_generated(shadowed, 200, noise=0.003), on_background(shadowed, (255, 255, 255)):
+        assert iou(cut_out(view), stand) > 0.97
