@@ -42,7 +42,7 @@ def by_name(wanted: Wanted) -> Iterator[Any]:
     strict = _all(_any(spellings) for _, spellings in asked)
     yield _parsed(" ".join([strict, *map(_escaped, details)]))
 
-    groups = [(word, _any([*spellings, *_respellings(word, alone=len(asked) == 1)])) for word, spellings in asked]
+    groups = [(word, _any([*spellings, *_respellings(word, name)])) for word, spellings in asked]
     # Any two neighbours will do, if one is a code or a proper name.
     pairs = [
         list(pair)
@@ -72,24 +72,35 @@ def _spellings(name: Sequence[Word], at: int) -> list[str]:
     return spellings
 
 
-def _respellings(word: Word, alone: bool) -> Iterator[str]:
+def _respellings(word: Word, name: Sequence[Word]) -> Iterator[str]:
+    """The slips, the patterns and the cuts each take a millisecond among ten million captions."""
     if len(word.text) > _LONGEST or word.text.isdigit():
         return
     if slips := slips_allowed(word):
         yield f"{_escaped(terms(word.text)[0])}~1"
-        # A slip in the ending changes the stem, and Lucene takes milliseconds to allow for two.
+        # A slip in the ending changes the stem, and Lucene takes far longer to allow for two.
         yield from _clauses([*dictionary.corrections(word.text, slips), word.text[:-2]])
-    for form in sorted(form for form in {word.text, *word.forms} if re.fullmatch("[a-z]{2,}", form))[-1:]:
-        # A pattern costs a third of a millisecond among ten million captions, so a word has at most one.
-        patterns = [_in_other_alphabets(form), by_sound(terms(form)[0] if terms(form) else "")]
-        if alone or word.typed.istitle() or not dictionary.is_everyday([form]):
-            yield "/{}/".format("|".join(filter(None, [*patterns, f"{form}[0-9][a-z0-9]*" if alone else ""])))
-        cuts = [(form[:at], form[at:]) for at in range(1, len(form))]
-        if dictionary.is_word([form]):
-            cuts = [cut for cut in cuts if _are_words(cut)]
-        elif len(form) > 4:
-            cuts = cuts[1:-1]
-        yield from _clauses(" ".join(cut) for cut in cuts if vocabulary.JOINTS.isdisjoint(cut))
+    form = max((form for form in word.forms if re.fullmatch("[a-z]{2,}", form)), default="")
+    if not form:
+        return
+    is_english = len(name) > 1 and any(map(_is_plain_english, name))
+    patterns = [
+        "" if is_english else _in_other_alphabets(form),
+        "" if is_english and _is_plain_english(word) else by_sound("".join(terms(form))),
+        f"{form}[0-9][a-z0-9]*" if len(name) == 1 else "",
+    ]
+    if any(patterns):
+        yield f"/{'|'.join(filter(None, patterns))}/"
+    cuts = [(form[:at], form[at:]) for at in range(1, len(form))]
+    if is_english or dictionary.is_word([form]):
+        cuts = [cut for cut in cuts if _are_words(cut)]
+    elif len(form) > 4:
+        cuts = cuts[1:-1]
+    yield from _clauses(" ".join(cut) for cut in cuts if vocabulary.JOINTS.isdisjoint(cut))
+
+
+def _is_plain_english(word: Word) -> bool:
+    return word.role == "name" and word.typed.islower() and dictionary.is_everyday([word.text])
 
 
 def _are_words(parts: Sequence[str]) -> bool:
