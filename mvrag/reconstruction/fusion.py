@@ -21,19 +21,17 @@ TRUNCATION = 4
 INSET = 0.55
 
 
-def surface_of(gaussians: Gaussians, like: Camera, resolution: int) -> tuple[Surface, list[View]]:
-    """The surface, and the pictures from all around that it was fused from."""
+def surface_of(gaussians: Gaussians, like: Camera, resolution: int) -> Surface:
     if not len(gaussians):
         raise Rejected("the Gaussians are all transparent")
     cameras = [Camera(e, a, 1.2 * like.distance, like.fov) for e, azimuths in RINGS.items() for a in azimuths]
     pictures = render(gaussians, cameras, PICTURE_SIZE)
-    views = [View(picture[..., :4], camera) for picture, camera in zip(pictures, cameras, strict=True)]
     # Depth times alpha, since straight depth cannot be interpolated across an outline.
     maps = [View(np.dstack([p[..., 3], p[..., 3] * p[..., 4]]), c) for p, c in zip(pictures, cameras, strict=True)]
     reach = half_width(cameras[0])
     grid = Grid.spanning(*bounds(partial(fuse, maps, reach / 10), reach), resolution)
     values = grid.sample(partial(fuse, maps, TRUNCATION * grid.step))
-    return grid.surface(ndimage.gaussian_filter(values, 0.6)), views
+    return grid.surface(ndimage.gaussian_filter(values, 0.6))
 
 
 def fuse(maps: Sequence[View], truncation: float, points: np.ndarray) -> np.ndarray:

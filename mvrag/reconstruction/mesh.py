@@ -56,7 +56,7 @@ def textured_mesh(
 
 
 def surfaces_of_mesh(mesh: trimesh.Trimesh, resolution: int) -> tuple[Surface, Surface]:
-    """The mesh as it is, and as points close enough to hide what lies behind them."""
+    """The mesh as it is, and as points close enough for a Gaussian at each."""
     if not (len(mesh.faces) and 0 < mesh.area < np.inf):
         raise Rejected("its mesh is empty or not finite")
     spacing = float(mesh.extents.max() / resolution)

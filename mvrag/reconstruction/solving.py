@@ -9,6 +9,7 @@ from mvrag.common import MVRAGError, Rejected
 from mvrag.reconstruction.fusion import gaussians_of, surface_of
 from mvrag.reconstruction.gaussians import Gaussians
 from mvrag.reconstruction.mesh import surfaces_of_mesh
+from mvrag.reconstruction.outlines import aligned
 from mvrag.reconstruction.painting import Painter
 from mvrag.reconstruction.pictures import View
 from mvrag.reconstruction.reconstructors import Reconstructor
@@ -34,14 +35,16 @@ def solve(reconstructor: Reconstructor, views: Sequence[View]) -> Solution:
         raise Rejected("an object must stand out from the background in two neighbouring views")
     shape, resolution = reconstructor.solve(four), reconstructor.resolution(views)
     if isinstance(shape, Gaussians):
-        paint = Painter(*surface_of(shape, views[0].camera, resolution))
-        return Solution(paint.surface, paint, shape)
+        surface = surface_of(shape, views[0].camera, resolution)
+        paint = Painter(surface, aligned([view for view in views if view.shows_object]), hidden=shape)
+        return Solution(surface, paint, shape)
     if isinstance(shape, Painter):
-        surface, paint = shape.surface, shape
+        paint, discs, colours = shape, shape.surface, shape.around_vertices()
     elif isinstance(shape, Trimesh):
-        surface, scattered = surfaces_of_mesh(shape, resolution)
-        paint = Painter(scattered, views)
+        surface, discs = surfaces_of_mesh(shape, resolution)
+        paint = Painter(surface, views)
+        colours = paint(discs.points, discs.normals)
     else:
         remedy = "Return a Trimesh or Gaussians."
         raise MVRAGError(f"{reconstructor.settings.method} gave a {type(shape).__name__}. {remedy}")
-    return Solution(surface, paint, gaussians_of(paint.surface, paint(paint.surface.points, paint.surface.normals)))
+    return Solution(paint.surface, paint, gaussians_of(discs, colours))

@@ -10,6 +10,8 @@ from mvrag.reconstruction.fusion import gaussians_of, surface_of
 from mvrag.reconstruction.mesh import textured_mesh
 from mvrag.reconstruction.outlines import aligned
 from mvrag.reconstruction.painting import Painter
+from mvrag.reconstruction.pictures import View
+from mvrag.reconstruction.splatting import render
 from mvrag.reconstruction.volume import Grid
 from mvrag.views import Camera
 from tests.support.scenes import traced
@@ -82,8 +84,10 @@ def test_gaussians_become_a_textured_mesh_of_their_shape_and_colours():
     ball = grid.surface(grid.sample(lambda points: 0.3 - np.linalg.norm(points, axis=1)))
     centre = np.array([0.1, 0, -0.1])
     gaussians = gaussians_of(ball, 0.5 + 1.5 * ball.points).moved(Rotation.identity(), centre)
-    surface, views = surface_of(gaussians, Camera(15, 0, 1.6, 40), 32)
-    mesh = textured_mesh(surface, Painter(surface, views), faces=500, texture_size=128)
+    surface = surface_of(gaussians, Camera(15, 0, 1.6, 40), 32)
+    camera = Camera(15, 0, 1.6, 40)
+    front = View(render(gaussians, [camera], 96)[0, ..., :4], camera)
+    mesh = textured_mesh(surface, Painter(surface, [front], gaussians), faces=500, texture_size=128)
     assert 400 < len(mesh.faces) <= 500
     assert np.linalg.norm(mesh.vertices - centre, axis=1) == pytest.approx(0.285, abs=0.03)
     colours = trimesh.visual.uv_to_color(mesh.uv, mesh.texture)[:, :3] / 255
