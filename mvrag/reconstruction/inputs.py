@@ -1,5 +1,6 @@
 """Reads the views that a reconstruction starts from."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,15 @@ import numpy as np
 from PIL import Image
 
 from mvrag.common import Rejected
+from mvrag.reconstruction.direction import go_clockwise
 from mvrag.reconstruction.masks import cut_out
 from mvrag.view_files import read_views
-from mvrag.views import Camera
+from mvrag.views import CAMERAS_FILE, Camera
 
 # In pixels. Larger views take longer, and add nothing to the shape or its texture.
 LARGEST = 1024
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,11 @@ def read_given_views(source: Path, elevation: float) -> GivenViews:
     images, cameras, front = read_views(source, elevation)
     check_cameras(cameras, source)
     side = min(images[0].width, LARGEST)
-    return GivenViews([cut_out(image.resize((side, side))) for image in images], cameras, front)
+    cutouts = [cut_out(image.resize((side, side))) for image in images]
+    if not (source / CAMERAS_FILE).exists() and go_clockwise(cutouts):
+        log.info("The views of %s go clockwise, so the second and the fourth change places", source)
+        cutouts[1], cutouts[3] = cutouts[3], cutouts[1]
+    return GivenViews(cutouts, cameras, front)
 
 
 def check_cameras(cameras: Sequence[Camera], folder: Path) -> None:
