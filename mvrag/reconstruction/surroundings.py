@@ -16,6 +16,8 @@ FINE, COARSE = 0.7, 2.5
 STEEPER = 1.45
 # The least share of a shadow's border that fades into the background.
 FADING = 0.3
+# In a smaller picture, a grey part of the object is as soft as a shadow.
+LEAST_SIZE = 100
 
 
 def inside_padding(picture: np.ndarray) -> tuple[slice, slice] | None:
@@ -55,7 +57,7 @@ def cast_shadow(colour: np.ndarray, background: np.ndarray, found: np.ndarray, n
     patches, _ = ndimage.label(shaded & ~edges)
     rest = np.flatnonzero((found & (edges | ~shaded)).any(1))
     shadow = np.zeros_like(found)
-    if not len(rest):
+    if not len(rest) or max(found.shape) < LEAST_SIZE:
         return shadow
     middle, foot = np.interp([0.4, 0.85], [0, 1], rest[[0, -1]])
     for number, (rows, columns) in enumerate(ndimage.find_objects(patches), 1):
