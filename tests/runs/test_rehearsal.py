@@ -4,6 +4,7 @@ import json
 import math
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -36,14 +37,21 @@ def machine(repositories, hub, new_site, tmp_path):
     shutil.rmtree(tmp_path / "hub", ignore_errors=True)
 
 
+def finish(site, *arguments, **environment):
+    """What the command printed, and its peak memory in GB. No time limit, since CPUs differ tenfold at full size."""
+    with site.started(*arguments, **environment) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    printed = (site.root / "background.log").read_text()
+    assert status == 0, printed[-3000:]
+    gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    print(f"{printed}\n{gigabytes:.1f} GB, {usage.ru_utime + usage.ru_stime:.0f} CPU-s")
+    return printed, gigabytes
+
+
 def test_generating_a_mesh_from_photos(machine, hub, new_site, tmp_path):
     hub.repos = hub.repos | {DEFAULT_MODEL: drawing_a_shape(hub.repos[DEFAULT_MODEL], tmp_path / "drawing")}
     arguments = ["generate", CONCEPTS[0].name, "--photos", "photos", "--3d", "--steps", 2, "--probe-steps", 1]
-    with new_site.started(*arguments, "--seed", 0, **machine) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    printed = (new_site.root / "background.log").read_text()
-    assert status == 0, printed[-3000:]
-    print(f"{usage.ru_maxrss / 1e6:.1f} GB, {usage.ru_utime + usage.ru_stime:.0f} CPU-s\n{printed}")
+    printed, gigabytes = finish(new_site, *arguments, "--seed", 0, **machine)
 
     [result] = (new_site.root / "outputs").iterdir()
     record = json.loads((result / "record.json").read_bytes())
@@ -53,14 +61,14 @@ def test_generating_a_mesh_from_photos(machine, hub, new_site, tmp_path):
     assert "Reconstructed by lgm" in printed and any(path.endswith(LGM_FILE) for path in hub.requests)
     [mesh] = result.glob("*.glb")
     assert len(trimesh.load_mesh(mesh).faces) >= 100
-    assert usage.ru_maxrss * 1024 < MAX_GENERATION_GIGABYTES * 1e9
+    assert gigabytes < MAX_GENERATION_GIGABYTES
 
 
 def test_a_fine_tuning_step_in_each_mode(machine, repositories, new_site):
     few = ["training.steps=2", "training.batch_size=1", "training.validation_share=0", "compute.train_on_cpu=true"]
     few += ["render.size=64", "class_filter.min_photos=3"]
     options = ["--objects", "objects", "--photos", "photos", *(f"--set={setting}" for setting in few)]
-    print(new_site.call("run", "training_run", *options, **machine).stderr)
+    finish(new_site, "run", "training_run", *options, **machine)
 
     [run] = new_site.workspace.read_manifest("training_run").items
     losses = run.facts["final_loss"]
