@@ -49,12 +49,16 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _as_they_are(inputs: Sequence[Any]) -> Generator[Any]:
+    yield from inputs
+
+
 def work_map[Output](
     worker: Worker,
     call: Callable[[Any, Any], Output],
     wanted: Sequence[Any],
     settings: ComputeSettings,
-    feed: Callable[[Sequence[Any]], Generator[Any]] = lambda wanted: (one for one in wanted),
+    feed: Callable[[Sequence[Any]], Generator[Any]] = _as_they_are,
 ) -> Generator[Output]:
     """`call(worker, input)` for each input, in order of completion. `feed` is asked for one as a worker gets free."""
     cores = core_count()
