@@ -18,7 +18,7 @@ PICTURE_SIZE = 256
 # In voxels: how far behind a depth map a point still counts as observed.
 TRUNCATION = 4
 # In voxels: overlapping discs thicken an outline by about this much.
-INSET = 0.55
+INSET = 0.5
 
 
 def surface_of(gaussians: Gaussians, like: Camera, resolution: int) -> Surface:

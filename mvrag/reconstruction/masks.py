@@ -43,10 +43,10 @@ def without_background(colour: np.ndarray) -> np.ndarray:
     if (shadow := cast_shadow(colour, background, mask, noise)).any():
         # The shadow is the background there, up to the object's very edge.
         distances, nearest = ndimage.distance_transform_edt(~shadow, return_indices=True)
-        shaded = mask & (distances <= 2 * RIM * max(1, len(colour) / 256))
+        shaded = distances <= 2 * RIM * max(1, len(colour) / 256)
         background = np.where(shaded[..., None], smooth[tuple(nearest)], background)
         contrast = (np.linalg.norm(smooth - background, axis=-1) - SHADOW_ERROR * shaded).clip(min=0)
-        mask = object_region(contrast, noise)
+        mask &= object_region(contrast, noise)
 
     # The threshold lies at the foot of a blurred edge, and the outline half-way up it.
     interior = ndimage.binary_erosion(mask, iterations=RIM, border_value=1)

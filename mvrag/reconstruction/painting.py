@@ -31,9 +31,9 @@ OFFSETS = np.arange(-6, 3) / 96
 FEATHER, STEP = 0.03, 0.06
 FINE_DETAIL, COARSE_DETAIL = 0.006, 0.04
 # An offset must bring the correlation of the views' details to this, and raise it by that and more for its length.
-LEAST_MATCH, LEAST_GAIN, GAIN_PER_LENGTH = 0.35, 0.15, 2.4
+LEAST_MATCH, LEAST_GAIN, GAIN_PER_LENGTH = 0.35, 0.3, 2.4
 # Details with less variance than this are noise.
-PLAIN = 5e-4
+PLAIN = 1e-3
 # A greater difference between two views is one of content, and no tint mends it.
 MOST_TINT = 0.15
 
