@@ -18,6 +18,7 @@ from diffusers.utils import BaseOutput
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
+from mvrag_model import tuning
 from mvrag_model.arguments import PromptArguments, check_range, split_by_prompt
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_cameras
 from mvrag_model.components import Components, asset_prompt
@@ -123,7 +124,8 @@ class MVRAGPipeline(Components):
             for part in pipeline.components.values():
                 if isinstance(part, torch.nn.Module):
                     tune_for_cpu(part)
-        return pipeline.to(device)
+        # diffusers warns of float16 on a CPU, which a tuned model computes in float32.
+        return pipeline.to(device, silence_dtype_warnings=tuning.active)
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
         # Graphs and the probe would keep their memory on the device that the model leaves.

@@ -26,7 +26,7 @@ class Weights:
 
     @classmethod
     def read(cls, *files: Path, dtype: torch.dtype | None = None) -> "Weights":
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for file in files:
             # Not mapped: the mapping would stay in memory beside any converted copy, and the file may be overwritten.
             with reading(file), safe_open(file, "pt", backend="pread") as stored:

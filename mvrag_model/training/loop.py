@@ -26,6 +26,8 @@ Progress = Callable[[int, int], None]
 RECORD, CHECKPOINT = "record.json", "checkpoint.safetensors"
 MODEL, CURVES, SAMPLES, LOGS = "model", "losses.png", "samples.png", "tensorboard"
 SAMPLE_ROWS = 6
+# Parameters of a U-Net on a CPU.
+MINUTES_A_SAMPLE_FROM = 10**8
 MAX_WORKERS = 8
 
 
@@ -109,7 +111,8 @@ class Loop:
     def _write_samples(self, step: int) -> None:
         batches = self.validation.batches if self.validation else self.batches
         shown = replace(batches, reference_share=float(batches.reference_share > 0))
-        samples = [shown.sample(0, slot) for slot in range(SAMPLE_ROWS)]
+        is_slow = self.pipe.device.type == "cpu" and self.pipe.unet.num_parameters() > MINUTES_A_SAMPLE_FROM
+        samples = [shown.sample(0, slot) for slot in range(1 if is_slow else SAMPLE_ROWS)]
         self.pipe.acceleration = "off"
         self.pipe.set_progress_bar_config(disable=True)
         with self.accelerator.autocast(), torch.compiler.set_stance("force_eager"):
