@@ -48,7 +48,7 @@ def generations() -> Stage:
 
 @stage(
     GROUP,
-    ["generations", "benchmark"],
+    ["generations", "benchmark", "objects"],
     preview=partial(previews.stored_pictures, pattern="novel/view_?.png"),
     accelerated=True,
     may_be_empty=True,

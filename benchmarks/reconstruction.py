@@ -1,6 +1,6 @@
-"""Reconstructs objects from four true renders, and compares the 18 novel views with Blender's.
+"""Reconstructs objects from true renders. Compares the mesh with the true one, and 18 novel views with Blender's.
 
-python benchmarks/reconstruction.py OBJECTS_DIR --cache DIR [--count 20] [--skip 0] [--method fit] [--inputs soft]
+python benchmarks/reconstruction.py OBJECTS_DIR --cache DIR [--count 32] [--skip 100] [--method fit] [--inputs soft]
 """
 
 import argparse
@@ -19,20 +19,27 @@ from mvrag.common.images import GREY, read_rgba
 from mvrag.config import ReconstructionSettings, RenderSettings
 from mvrag.reconstruction.builder import NOVEL_VIEWS, AssetBuilder, novel_cameras
 from mvrag.reconstruction.pictures import to_array, to_image
+from mvrag.reconstruction.shape_scores import glb_triangles, shape_scores
 from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.store.workmap import core_count
 from mvrag.views import CAMERAS_FILE, read_cameras, view_path
 from mvrag_model.backgrounds import on_background
 
-RENDERING = RenderSettings(samples=8, denoise=False, random_views=(0, 0))
-RIGS = ["frontal", "oblique", "soft"]
+RENDERING = RenderSettings(samples=8, denoise=False, random_views=(3, 3))
+RIGS = ["frontal", "oblique", "seven", "soft"]
+TRIANGLES = "triangles.npy"
 
 
 def render_truth(worker: BlenderWorker, model: Path, folder: Path) -> None:
-    """Four views from a random azimuth, four from the front, and the circle, all with one random lens and height."""
-    oblique = sample_cameras(RENDERING, seed_for(model.name))
+    """With one random lens and height: four views from a random azimuth, four from the front, and the circle.
+
+    Seven views are the oblique ones and three from anywhere, as `mvrag render` gives.
+    """
+    seven = sample_cameras(RENDERING, seed_for(model.name))
+    oblique = seven[:4]
     rigs = {
+        "seven": seven,
         "oblique": oblique,
         "frontal": [replace(camera, azimuth=90 * index) for index, camera in enumerate(oblique)],
         "truth": novel_cameras(oblique[0], 0),
@@ -41,6 +48,8 @@ def render_truth(worker: BlenderWorker, model: Path, folder: Path) -> None:
         if not (folder / name / CAMERAS_FILE).exists():
             worker.render(model, cameras, folder / name, RENDERING)
     soften(folder / "frontal", folder / "soft")
+    if not (folder / TRIANGLES).exists():
+        np.save(folder / TRIANGLES, worker.triangles(model, RENDERING))
 
 
 def soften(source: Path, folder: Path) -> None:
@@ -77,8 +86,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("objects", type=Path, help="a folder of GLBs")
     parser.add_argument("--cache", type=Path, required=True, help="where Blender's renders and the results are kept")
-    parser.add_argument("--count", type=int, default=20)
-    parser.add_argument("--skip", type=int, default=0, help="objects to pass over in the seeded order")
+    parser.add_argument("--count", type=int, default=32)
+    parser.add_argument("--skip", type=int, default=100, help="objects to pass over; the first 20 were tuned on")
     parser.add_argument("--method", choices=["fit", "lgm"], default="fit")
     parser.add_argument("--inputs", nargs="+", choices=RIGS, default=RIGS)
     arguments = parser.parse_args()
@@ -89,7 +98,7 @@ def main() -> None:
             render_truth(worker, model, arguments.cache / model.stem)
 
     reconstructor = AssetBuilder(ReconstructionSettings(method=arguments.method))
-    scores, seconds = defaultdict(list), defaultdict(list)
+    scores, shapes, seconds = defaultdict(list), defaultdict(list), defaultdict(list)
     for model in models:
         folder = arguments.cache / model.stem
         truths = read_views(folder / "truth")
@@ -99,15 +108,20 @@ def main() -> None:
             reconstructor.build(folder / rig, out)
             seconds[rig].append(time.process_time() - started)
             iou, psnr = compare(read_views(out / "novel"), truths)
-            print(f"{model.stem:32} {rig:8} IoU {iou:.3f}  {psnr:.1f} dB  {seconds[rig][-1]:.1f} CPU-s", flush=True)
+            shape = shape_scores(glb_triangles(out / "model.glb"), np.load(folder / TRIANGLES))
+            shapes[rig].append((shape["f_score"], shape["chamfer"]))
+            found = f"F {shape['f_score']:.3f}  IoU {iou:.3f}  {psnr:.1f} dB  {seconds[rig][-1]:.1f} CPU-s"
+            print(f"{model.stem:32} {rig:8} {found}", flush=True)
             scores[f"{arguments.method}, {rig}"].append((iou, psnr))
-            if rig != "soft":
+            if rig in ("frontal", "oblique"):
                 scores[f"nearest input view, {rig}"].append(compare(nearest_inputs(folder / rig), truths))
     for name, rows in scores.items():
         (iou, psnr), (worst_iou, worst_psnr) = np.mean(rows, axis=0), np.min(rows, axis=0)
         print(f"{name:30} IoU {iou:.3f} (worst {worst_iou:.3f})  {psnr:.1f} dB (worst {worst_psnr:.1f})")
     for rig, each in seconds.items():
-        print(f"CPU-seconds per object, {rig}: mean {np.mean(each):.1f}, worst {max(each):.1f}")
+        (f_score, chamfer), worst = np.mean(shapes[rig], axis=0), min(shapes[rig])[0]
+        found = f"F {f_score:.3f} (worst {worst:.3f})  Chamfer {chamfer:.4f}"
+        print(f"{rig:8} {found}  {np.mean(each):.1f} CPU-s (worst {max(each):.1f})")
 
 
 if __name__ == "__main__":

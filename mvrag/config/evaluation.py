@@ -88,7 +88,7 @@ class EvaluationSettings(Settings):
     study_cases: int | None = Field(None, ge=1)
     """How many cases of each split the baselines and ablations run on. By default, all."""
     reconstructed_cases: int | None = Field(None, ge=0)
-    """How many cases are turned into 3D assets. By default, all."""
+    """How many cases are turned into 3D assets: unseen ones, then known ones with a mesh. By default, all."""
     views: tuple[Path, ...] = ()
     """Other methods' results, each a folder with a folder of four views for each prompt. Its name names the method."""
     compare_with: Path | None = None

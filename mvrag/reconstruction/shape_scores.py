@@ -4,6 +4,7 @@ Models hold faces that nobody can see, where their parts overlap or inside a she
 """
 
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import trimesh
@@ -54,9 +55,11 @@ def aligned_to(truth: np.ndarray, points: np.ndarray) -> np.ndarray:
     for _ in range(ALIGNING_STEPS):
         source = np.concatenate([some, points[ours.query((some_true - shift) / scale)[1]]])
         target = np.concatenate([truth[true.query(some * scale + shift)[1]], some_true])
-        centred = source - source.mean(0)
-        scale = (centred * target).sum() / np.square(centred).sum()
-        shift = target.mean(0) - scale * source.mean(0)
+        # Or a missing part would pull the rest out of place.
+        weights = 1 / (THRESHOLD**2 / 4 + np.square(source * scale + shift - target).sum(1))
+        middle, true_middle = (np.average(part, 0, weights) for part in (source, target))
+        scale = weights @ ((source - middle) * target).sum(1) / (weights @ np.square(source - middle).sum(1))
+        shift = true_middle - scale * middle
     return points * scale + shift
 
 
@@ -68,3 +71,8 @@ def shape_scores(triangles: np.ndarray, true_triangles: np.ndarray) -> dict[str,
     precision, recall = (there < THRESHOLD).mean(), (back < THRESHOLD).mean()
     f_score = 2 * precision * recall / max(precision + recall, 1e-9)
     return {"f_score": float(f_score), "chamfer": float(there.mean() + back.mean()) / 2}
+
+
+def glb_triangles(path: Path) -> np.ndarray:
+    """[T, 3, 3] of a GLB that we wrote, with Z up as the renderer has it."""
+    return trimesh.load_mesh(path, process=False, skip_materials=True).triangles[..., [0, 2, 1]] * [1, -1, 1]

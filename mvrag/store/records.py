@@ -164,6 +164,8 @@ class Result(_Classed, total=False):
     tuning_steps: int
     final_loss: float
     reconstruction: Facts
+    shape: Facts
+    """The reconstruction's 3D `scores`, and the `key` under which they are stored."""
     split: str
     scores: dict[str, float]
 

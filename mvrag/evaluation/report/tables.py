@@ -12,7 +12,7 @@ from mvrag.evaluation.intervals import bootstrap, jackknife, paired_difference
 from mvrag.evaluation.methods.names import MAIN, compared_cases
 from mvrag.evaluation.report.ratings import QUESTIONS
 from mvrag.evaluation.scoring.metric import Column
-from mvrag.evaluation.scoring.metrics import ON_VIEWS, RERENDERED, TO_PHOTOS, TO_TRUE_VIEWS, columns
+from mvrag.evaluation.scoring.metrics import ON_VIEWS, RERENDERED, TO_PHOTOS, TO_TRUE_SHAPE, TO_TRUE_VIEWS, columns
 from mvrag.retrieval.stage import RETRIEVERS
 from mvrag.store import Facts
 
@@ -119,13 +119,14 @@ class Tables:
             yield self._scores("unseen", "Table 1: unseen concepts, against held-out photos", MAIN, "unseen", TO_PHOTOS)
         if any(case["true_views"] for case in cases if case["split"] == "unseen"):
             title = "Unseen concepts, against their true views"
-            yield self._scores("unseen_views", title, MAIN, "unseen", TO_TRUE_VIEWS)
+            yield self._scores("unseen_views", title, MAIN, "unseen", TO_TRUE_VIEWS | TO_TRUE_SHAPE)
         if self.own:
             yield self._scores("own", "Unseen concepts, by your own metrics", MAIN, "unseen", self.own)
         if not self.compared["known"][MAIN]:
             yield Table("known", "Table 3: known concepts", note="Not run: the benchmark has no known cases.")
             return
-        known = self._scores("known", "Table 3: known concepts", MAIN, "known", (*TO_TRUE_VIEWS, "dinov2", *self.own))
+        metrics = *TO_TRUE_VIEWS, *TO_TRUE_SHAPE, "dinov2", *self.own
+        known = self._scores("known", "Table 3: known concepts", MAIN, "known", metrics)
         if any(row.published for row in known.rows):
             known.note = "The paper does not name its 50 objects, so its values are of another sample."
         yield known

@@ -186,6 +186,10 @@ TO_PHOTOS = ON_VIEWS | {
     for name, one in ON_VIEWS.items()
 }
 TO_TRUE_VIEWS = {name: one for name, one in _ALL.items() if name not in ON_VIEWS}
+TO_TRUE_SHAPE = {
+    "f_score": Column("F-score", "of the reconstruction's outer surface, within 2% of the true mesh's size", digits=3),
+    "chamfer": Column("Chamfer", "mean distance between the two, as a share of that size", None, 4, False),
+}
 
 
 def our_metrics(settings: EvaluationSettings) -> dict[str, OurMetric]:
@@ -203,4 +207,4 @@ def own_metrics(settings: EvaluationSettings) -> dict[str, Metric]:
 
 def columns(own: Mapping[str, Facts]) -> dict[str, Column]:
     """From a summary or a report's record, so that showing a user's metric does not run it."""
-    return TO_PHOTOS | TO_TRUE_VIEWS | {name: Column(**one) for name, one in own.items()}
+    return TO_PHOTOS | TO_TRUE_VIEWS | TO_TRUE_SHAPE | {name: Column(**one) for name, one in own.items()}

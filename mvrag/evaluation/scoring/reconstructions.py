@@ -11,6 +11,7 @@ from mvrag.config import Config, ReconstructionSettings
 from mvrag.evaluation.freshness import made_from, require_fresh
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
 from mvrag.evaluation.methods.stage import studied_first
+from mvrag.evaluation.scoring.shapes import with_shape_scores
 from mvrag.reconstruction.reconstructors import RECONSTRUCTORS, reconstructor_for
 from mvrag.store import Case, Choice, Item, Job, Manifest, Needs, Result, Store, Survey, Task, Work
 from mvrag.views import view_path
@@ -38,6 +39,7 @@ def _chosen(config: Config, generations: Manifest[Result], benchmark: Manifest[C
     ours = {item.facts["case"]: item for item in generations.items if item.facts["method"] == "mvrag"}
     unseen = [case for case in benchmark.items if case.facts["split"] == "unseen"]
     ordered = studied_first(unseen, lambda name: name in ours and bool(ours[name].facts["references"]))
+    ordered += [case for case in benchmark.items if case.facts["split"] == "known" and case.facts["object_content"]]
     cases = {case.id for case in ordered[: config.evaluation.reconstructed_cases]}
     methods = {"mvrag"}
     if config.evaluation.runs("rerendered"):
@@ -82,4 +84,4 @@ def reconstruct_rows(
     built = store.map(task, (Job(item.id, [item.key, title], (store.folder(item), title)) for item, title in titled))
     labels = [Result(case=item.facts["case"], method=item.facts["method"]) for item in chosen]
     rows = [row.with_facts(label) for row, label in zip(built, labels, strict=True)]
-    return Manifest(rows, {"reconstructor": method})
+    return Manifest(with_shape_scores(store, config, rows, benchmark), {"reconstructor": method})

@@ -150,6 +150,12 @@ def score_generations(
         shown[name] = Column.of(type(metric), name)._asdict()
     labels = (Result(method=method, case=case, split=cases[case]["split"]) for method, case in made)
     rows = [row.with_facts(label) for row, label in zip(rows, labels, strict=True)]
+    shapes = {
+        _method_and_case(row): row.facts["shape"]["scores"] for row in reconstructions.rows if "shape" in row.facts
+    }
+    for index, row in enumerate(rows):
+        if row.usable and (shape := shapes.get(_method_and_case(row))):
+            rows[index] = row.with_facts({"scores": row.facts["scores"] | shape})
     sets: Facts = {}
     if "inception" in networks.vectors:
         with_photos = [row.facts for row in rows if row.facts["split"] == "unseen" and truths[row.facts["case"]].photos]
