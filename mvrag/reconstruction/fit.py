@@ -1,8 +1,9 @@
-"""Shape from four views, with no weights.
+"""Shape from views, with no weights.
 
 The outlines bound the object: their visual hull. But four views leave each horizontal slice of it a rectangle,
 whether the object is a crate, a barrel or a car parked askew. So we try many cross-sections inside those
 rectangles, and keep those that still fill the outlines and on which neighbouring views agree in colour.
+That guess is then refined point by point.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,11 +15,11 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import softmax
 
-from mvrag.common import Rejected
-from mvrag.reconstruction.outlines import aligned, hull, outline_distance
+from mvrag.reconstruction.outlines import GROWTH, Hull, aligned, hull, outline_distance
 from mvrag.reconstruction.painting import bleed
-from mvrag.reconstruction.pictures import View, depths, half_width, pixel_indices
-from mvrag.reconstruction.volume import NO_SOLID, Grid, Solid, Surface, bounds
+from mvrag.reconstruction.pictures import View, depths, half_width
+from mvrag.reconstruction.refining import Refiner, can_refine
+from mvrag.reconstruction.volume import Grid, Solid, Surface, bounds
 
 TRIAL_RESOLUTION = 48
 # What filling the outlines counts in a section's score, beside agreeing in colour.
@@ -26,8 +27,6 @@ OUTLINE_WEIGHT = 1.5
 TEMPERATURE = 0.01
 # Most objects face a camera squarely, so a skewed section needs more evidence.
 SYMMETRY_ODDS = 20
-# In voxels. Without it, a leaf thinner than a voxel slips between two layers of the grid.
-GROWTH = 0.25
 BOXY_POWER = 8
 
 
@@ -54,21 +53,10 @@ SECTIONS = [
 ]
 
 
-class Hull:
-    """The visual hull on a grid. Arrays of one value per voxel list only the voxels in or next to it."""
-
+class SlicedHull(Hull):
     def __init__(self, grid: Grid, views: Sequence[View], solid: Solid) -> None:
-        distances = grid.sample(solid) + GROWTH * grid.step
-        if distances.max() <= 0:
-            raise Rejected(NO_SOLID)
-        self.grid, self.views, self.distances = grid, views, distances
-        self.near = distances > -1.5 * grid.step
-        self.points = grid.points[self.near.ravel()]
+        super().__init__(grid, views, solid)
         self.heights = self.points[:, 2]
-        self.inside = distances[self.near] > 0
-        # Rays are pixels a little wider than a voxel, so that each one meets every layer of the grid.
-        self.size = int(2 * half_width(views[0].camera) / (1.3 * grid.step)) + 1
-        self.rays = np.array([pixel_indices(v.camera, self.points - v.target, self.size) for v in views])
         self.places, self.widths = self.slice_coordinates()
 
     def slice_coordinates(self) -> tuple[np.ndarray, np.ndarray]:
@@ -82,12 +70,6 @@ class Hull:
         halves = np.ptp(boxes, axis=2) / 2
         places = (np.argwhere(self.near)[:, :2] + 0.5 - boxes.mean(2)) / halves
         return places.T.clip(-4, 4).astype(np.float32), self.grid.step * halves.min(1)
-
-    def most_along(self, rays: np.ndarray, values: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """For each ray, the greatest value among the chosen voxels on it."""
-        most = np.full(self.size**2, -np.inf)
-        np.maximum.at(most, rays[among], values[among])
-        return most
 
     def cut(self, section: Section) -> np.ndarray:
         cut = (1 - section.radius(self.places)) * self.widths
@@ -129,7 +111,7 @@ class Hull:
         return sums[self.near] / weights[self.near]
 
 
-def colour_agreements(trial: Hull) -> np.ndarray:
+def colour_agreements(trial: SlicedHull) -> np.ndarray:
     """For each view and the next: how much better than chance they agree on each voxel's colour."""
     colours = []
     for view in trial.views:
@@ -141,7 +123,7 @@ def colour_agreements(trial: Hull) -> np.ndarray:
     return agreements - agreements[:, trial.inside].mean(1, keepdims=True)
 
 
-def plausibility(trial: Hull, cuts: Iterable[np.ndarray], priors: np.ndarray) -> np.ndarray:
+def plausibility(trial: SlicedHull, cuts: Iterable[np.ndarray], priors: np.ndarray) -> np.ndarray:
     """Weights that sum to 1. Where the views cannot tell cuts apart, their mean errs least."""
     step = trial.grid.step
     nearness = np.array([-depths(view.camera, trial.points) for view in trial.views])
@@ -164,7 +146,8 @@ def fit_surface(views: Sequence[View], resolution: int) -> tuple[Surface, list[V
     views = aligned([view for view in views if view.shows_object])
     solid = partial(hull, [outline_distance(view) for view in views])
     box = bounds(solid, 1.1 * half_width(views[0].camera))
-    trial, fine = (Hull(Grid.spanning(*box, side), views, solid) for side in (TRIAL_RESOLUTION, resolution))
+    around = sorted(views, key=lambda view: view.camera.azimuth % 360)
+    trial, fine = (SlicedHull(Grid.spanning(*box, side), around, solid) for side in (TRIAL_RESOLUTION, resolution))
 
     priors = np.array([1 if section.skew_x else SYMMETRY_ODDS for section in SECTIONS])
     weights = plausibility(trial, map(trial.cut, SECTIONS), priors)
@@ -177,5 +160,8 @@ def fit_surface(views: Sequence[View], resolution: int) -> tuple[Surface, list[V
     capped = (np.minimum(trial_cut, top - trial.heights) for top in ceilings)
     ceiling = ceilings @ plausibility(trial, capped, np.ones_like(ceilings))
     cut = np.min([cut, fine.heights - floor, ceiling - fine.heights], axis=0)
-    grown = fine.grid.surface(ndimage.gaussian_filter(fine.values(cut), 0.4))
-    return replace(grown, points=grown.points - GROWTH * grown.spacing * grown.normals), views
+    values, growth = fine.values(cut), GROWTH * fine.grid.step
+    if can_refine(views):
+        values = Refiner(fine).from_guess(values - growth) + growth
+    grown = fine.grid.surface(fine.without_floaters(ndimage.gaussian_filter(values, 0.4)))
+    return replace(grown, points=grown.points - growth * grown.normals), views

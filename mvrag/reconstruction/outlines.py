@@ -7,7 +7,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.optimize import least_squares
 
-from mvrag.reconstruction.pictures import View, half_width, ray_directions
+from mvrag.common import Rejected
+from mvrag.reconstruction.pictures import View, half_width, pixel_indices, ray_directions
+from mvrag.reconstruction.volume import NO_SOLID, Grid, Solid
 
 # How far outside the object the picture's edge counts as being, as a share of its side.
 FRAME_MARGIN = 0.04
@@ -18,6 +20,12 @@ SLACK = 1.2 / SAMPLES_PER_RAY
 # How firmly each view's shift and zoom, and the shared perspective, are held at what the folder states.
 STIFFNESS = 0.3
 PERSPECTIVE_STIFFNESS = 0.02
+# Diffusion models draw no more views. More come with true cameras, and aligning takes time as their cube.
+MOST_ALIGNED_VIEWS = 8
+# In voxels. Without it, a leaf thinner than a voxel slips between two layers of the grid.
+GROWTH = 0.25
+# A separate piece must add this share to the outlines.
+LEAST_PIECE, MOST_PIECES = 0.004, 100
 
 
 def outline_distance(view: View) -> View:
@@ -39,15 +47,64 @@ def hull(outlines: Sequence[View], points: np.ndarray) -> np.ndarray:
     return np.min([outline.at(points)[:, 0] for outline in outlines], axis=0)
 
 
+class Hull:
+    """The visual hull on a grid. Arrays of one value per voxel list only the voxels in or next to it."""
+
+    def __init__(self, grid: Grid, views: Sequence[View], solid: Solid) -> None:
+        self.exact = grid.sample(solid)
+        distances = self.exact + GROWTH * grid.step
+        if distances.max() <= 0:
+            raise Rejected(NO_SOLID)
+        self.grid, self.views, self.distances = grid, views, distances
+        self.near = distances > -1.5 * grid.step
+        self.points = grid.points[self.near.ravel()]
+        self.inside = distances[self.near] > 0
+        # Rays are pixels a little wider than a voxel, so that each one meets every layer of the grid.
+        self.size = int(2 * min(half_width(view.camera) for view in views) / (1.3 * grid.step)) + 1
+        self.rays = np.array([pixel_indices(v.camera, self.points - v.target, self.size) for v in views])
+
+    def most_along(self, rays: np.ndarray, values: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """For each ray, the greatest value among the chosen voxels on it."""
+        most = np.full(self.size**2, -np.inf)
+        np.maximum.at(most, rays[among], values[among])
+        return most
+
+    def filling(self, values: np.ndarray, voxel: float) -> np.ndarray:
+        """Wherever the solid leaves a ray inside an outline empty, it grows at its nearest approach."""
+        near, lift = values[self.near], np.zeros(len(self.points), values.dtype)
+        for rays in self.rays:
+            best = self.most_along(rays, near, self.exact[self.near] > 0)[rays]
+            lift = np.maximum(lift, np.where(np.isfinite(best) & (near > best - 1.5 * voxel), 0.2 * voxel - best, 0))
+        values = values.copy()
+        values[self.near] += lift
+        return values
+
+    def without_floaters(self, values: np.ndarray) -> np.ndarray:
+        """Fills sealed cavities, and drops each piece that adds next to nothing to the outlines of larger ones."""
+        pieces, _ = ndimage.label(values > 0)
+        sizes, owners = np.bincount(pieces.ravel()), pieces[self.near]
+        covered, kept = np.zeros((len(self.rays), self.size**2), bool), []
+        for piece in 1 + np.argsort(-sizes[1:])[:MOST_PIECES]:
+            grown = covered.copy()
+            np.put_along_axis(grown, self.rays[:, owners == piece], True, axis=1)
+            if not kept or grown.sum() > (1 + LEAST_PIECE) * covered.sum():
+                covered = grown
+                kept.append(piece)
+        solid = ndimage.binary_fill_holes(np.isin(pieces, kept))
+        return np.where(solid == (pieces > 0), values, np.where(solid, self.grid.step, -self.grid.step))
+
+
 def aligned(views: Sequence[View]) -> list[View]:
     """Shifts and zooms each view, and changes their perspective, until the hull reaches every outline.
 
     A diffusion model's cameras are only nominal, and the hull loses whatever one view puts elsewhere.
     Views that already agree stay as they are.
     """
+    if len(views) > MOST_ALIGNED_VIEWS:
+        return list(views)
     outlines = [outline_distance(view) for view in views]
     reach = half_width(views[0].camera)
-    edges = [edge_points(view) for view in views]
+    edges = [edge_points(view, RAYS_PER_VIEW) for view in views]
     along = np.linspace(-1.1, 1.1, SAMPLES_PER_RAY)[:, None, None] * reach
 
     def misses(changes: np.ndarray) -> np.ndarray:
@@ -87,8 +144,8 @@ def adjusted(views: Sequence[View], changes: np.ndarray) -> list[View]:
     return moved
 
 
-def edge_points(view: View) -> np.ndarray:
+def edge_points(view: View, count: int) -> np.ndarray:
     """[N, 2]: pixels spread along the outline, as (x, y) fractions of the picture."""
     inside = view.picture[..., 3] > 0.5
     edge = np.argwhere(inside & ~ndimage.binary_erosion(inside))[:, ::-1]
-    return (edge[np.linspace(0, len(edge) - 1, RAYS_PER_VIEW).astype(int)] + 0.5) / len(inside)
+    return (edge[np.linspace(0, len(edge) - 1, count).astype(int)] + 0.5) / len(inside)

@@ -1,4 +1,4 @@
-"""The ways from four views to a shape. Each imports its libraries when it runs, since torch alone outlasts the fit."""
+"""The ways from views to a shape. Each imports its libraries when it runs, since torch alone outlasts the fit."""
 
 import logging
 from collections.abc import Sequence
@@ -29,6 +29,8 @@ class Reconstructor(Part):
     """Of one object, with all of its files."""
     uses_gpu = True
     """If so it runs in one process, since each would take its own share of the GPU's memory."""
+    takes_any_views = False
+    """If so `solve` gets every view that there is, from whatever sides."""
 
     def __init__(self, settings: ReconstructionSettings) -> None:
         self.settings = settings
@@ -42,7 +44,8 @@ class Reconstructor(Part):
 
 
 class Fit(Reconstructor):
-    cost = Cost(disk=10, cpu=3)
+    cost = Cost(disk=10, cpu=5)
+    takes_any_views = True
     uses_gpu = False
 
     def solve(self, views: Sequence[View]) -> Painter:

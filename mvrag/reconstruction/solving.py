@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 from trimesh import Trimesh
 
@@ -13,9 +14,13 @@ from mvrag.reconstruction.outlines import aligned
 from mvrag.reconstruction.painting import Painter
 from mvrag.reconstruction.pictures import View
 from mvrag.reconstruction.reconstructors import Reconstructor
-from mvrag.reconstruction.turning import starts_with_quarter_turns
+from mvrag.reconstruction.refining import refined_prediction
+from mvrag.reconstruction.turning import degrees_between, starts_with_quarter_turns
 from mvrag.reconstruction.volume import Surface
 from mvrag_model.cameras import VIEW_COUNT
+
+# Views that look along nearly one line, from either end, say nothing of depth.
+LEAST_ANGLE = 30
 
 
 @dataclass(frozen=True)
@@ -27,17 +32,20 @@ class Solution:
 
 def solve(reconstructor: Reconstructor, views: Sequence[View]) -> Solution:
     """`views` are as `facing_front` orders them."""
-    if not starts_with_quarter_turns([view.camera for view in views]):
-        raise Rejected(f"{reconstructor.settings.method} needs views that start with four views 90° apart")
-    four = views[:VIEW_COUNT]
-    shown = [view.shows_object for view in four]
-    if not (any(shown[::2]) and any(shown[1::2])):
-        raise Rejected("an object must stand out from the background in two neighbouring views")
-    shape, resolution = reconstructor.solve(four), reconstructor.resolution(views)
+    given = views
+    if not reconstructor.takes_any_views:
+        if not starts_with_quarter_turns([view.camera for view in views]):
+            raise Rejected(f"{reconstructor.settings.method} needs views that start with four views 90° apart")
+        given = views[:VIEW_COUNT]
+    sides = combinations((view.camera.azimuth for view in given if view.shows_object), 2)
+    if not any(LEAST_ANGLE <= degrees_between(*pair) <= 180 - LEAST_ANGLE for pair in sides):
+        apart = f"{LEAST_ANGLE}° to {180 - LEAST_ANGLE}° apart"
+        raise Rejected(f"an object must stand out from the background in two views that are {apart}")
+    shape, resolution = reconstructor.solve(given), reconstructor.resolution(views)
     if isinstance(shape, Gaussians):
-        surface = surface_of(shape, views[0].camera, resolution)
-        paint = Painter(surface, aligned([view for view in views if view.shows_object]), hidden=shape)
-        return Solution(surface, paint, shape)
+        agreeing = aligned([view for view in views if view.shows_object])
+        surface = refined_prediction(surface_of(shape, views[0].camera, resolution), agreeing)
+        return Solution(surface, Painter(surface, agreeing, hidden=shape), shape)
     if isinstance(shape, Painter):
         paint, discs, colours = shape, shape.surface, shape.around_vertices()
     elif isinstance(shape, Trimesh):

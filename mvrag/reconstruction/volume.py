@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numba
 import numpy as np
 from scipy import ndimage
 from skimage.measure import marching_cubes
@@ -22,6 +23,7 @@ class Surface:
     normals: np.ndarray  # [N, 3], outwards
     faces: np.ndarray  # [F, 3], anticlockwise from outside
     spacing: float
+    solid: tuple[Grid, np.ndarray] | None = None  # what it is the surface of, where that is known
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,11 @@ class Grid:
             raise Rejected(NO_SOLID)
         # A value of exactly zero would put several vertices on one spot.
         values = np.where(abs(values) < 1e-3 * self.step, -1e-3 * self.step, values)
-        values = np.pad(values, 1, constant_values=-self.step)
+        solid, values = (self, values), np.pad(values, 1, constant_values=-self.step)
         vertices, faces, *_ = marching_cubes(values, 0, gradient_direction="ascent")
         slopes = np.gradient(ndimage.gaussian_filter(values, 0.7))
         normals = -np.stack([ndimage.map_coordinates(slope, vertices.T, order=1) for slope in slopes], axis=1)
-        return Surface(self.corner + self.step * (vertices - 1), unit(normals), faces, self.step)
+        return Surface(self.corner + self.step * (vertices - 1), unit(normals), faces, self.step, solid)
 
 
 def bounds(solid: Solid, reach: float) -> tuple[np.ndarray, np.ndarray]:
@@ -63,6 +65,21 @@ def bounds(solid: Solid, reach: float) -> tuple[np.ndarray, np.ndarray]:
     if not len(near):
         raise Rejected(NO_SOLID)
     return near.min(0) - grid.step / 2, near.max(0) + grid.step / 2
+
+
+@numba.njit(cache=True, fastmath=True, inline="always")
+def value_at(values: np.ndarray, x: float, y: float, z: float) -> float:
+    """Interpolated at a place given in voxels. Beyond the grid, all is far outside."""
+    if not (0 <= x < values.shape[0] - 1 and 0 <= y < values.shape[1] - 1 and 0 <= z < values.shape[2] - 1):
+        return -99.0
+    i, j, k = int(x), int(y), int(z)
+    x, y, z = x - i, y - j, z - k
+    total = 0.0
+    for a in range(2):
+        for b in range(2):
+            along = values[i + a, j + b, k] * (1 - z) + values[i + a, j + b, k + 1] * z
+            total += along * (x if a else 1 - x) * (y if b else 1 - y)
+    return total
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

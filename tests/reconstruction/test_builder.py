@@ -110,7 +110,7 @@ def recamera(**changes):
     ("damage", "error", "message"),
     [
         (lambda views: write_cameras(views, []), Rejected, "four views 90° apart"),
-        (recamera(azimuth=0), Rejected, "four views 90° apart"),
+        (recamera(azimuth=0), Rejected, "30° to 150° apart"),
         (recamera(azimuth=np.nan), MVRAGError, "NaN"),
         (lambda views: (views / "cameras.json").write_text("{}"), MVRAGError, "lacks 'views'"),
         (recamera(distance=0), Rejected, "positive distance"),
