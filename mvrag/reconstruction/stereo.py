@@ -28,6 +28,8 @@ WORST_SCORE = -0.2
 FURTHER_VIEWS = 0.2
 # Costs: for each unit from the starting shape, for each unit that it hides from the other view, and for a crease.
 STRAYING, HIDING, CREASING = 0.05, 1.0, 0.1
+# What a match earns beyond this counts however deep it lies, as on the patterned floor of a tray.
+BEYOND_DOUBT = 0.8
 # The bonus where the other view's own depth agrees.
 AGREEING = 0.3
 # Cosines: of the most grazing angle that shows a surface, and of the least angle between two views that gives depth.
@@ -282,7 +284,8 @@ def _patch_match(
                     score += found
                     continue
                 y, x = int(b * side), int(a * side)
-                found /= 1 + HIDING * max(0.0, (far - start[other, y, x]) * facing - 2)
+                hidden = max(0.0, (far - start[other, y, x]) * facing - 2)
+                found = max(found - BEYOND_DOUBT, found / (1 + HIDING * hidden))
                 shared = max(0.0, 1 - abs(planes[other, y, x, 3] - far) * facing / 2)
                 proof = max(proof, found * shared)
                 found *= 1 + AGREEING * shared * min(sweep, 1)

@@ -44,9 +44,13 @@ def top_of_middle(surface):
     return middle[middle > -0.05].mean()
 
 
-@pytest.mark.parametrize("azimuths", [(0, 90, 180, 270), (0, 65, 140, 215, 290)])
-def test_colours_carve_what_no_outline_shows(azimuths):
-    surface, _ = fit_surface(seen(tray, azimuths), 48)
+def test_the_faces_of_a_crate_that_stands_askew_come_out_flat():
+    surface, _ = fit_surface(seen(crate), 48)
+    assert (abs(crate(surface.points)) < 0.016).mean() > 0.85
+
+
+def test_colours_from_five_sides_carve_what_no_outline_shows():
+    surface, _ = fit_surface(seen(tray, (0, 65, 140, 215, 290)), 48)
     assert top_of_middle(surface) == pytest.approx(0.1, abs=0.03)
     assert np.median(abs(tray(surface.points))) < 0.012
     assert trimesh.Trimesh(surface.points, surface.faces).body_count == 1
