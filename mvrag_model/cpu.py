@@ -102,6 +102,12 @@ def tune_for_cpu[Network: nn.Module](model: Network) -> Network:
     return model
 
 
+def return_freed_memory(device: torch.device) -> None:
+    """Between networks, since the gaps that one leaves seldom suit the next."""
+    if device.type == "cpu" and tuning.active and sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _keep_freed_memory() -> None:
     """Or each layer's activations go back to the system, and the next layer waits for fresh pages."""
     libc = ctypes.CDLL(None)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import torch
 
+from mvrag_model.cpu import return_freed_memory
 from mvrag_model.errors import MVRAGError
 
 GIB = 2**30
@@ -21,6 +22,7 @@ def room(device: torch.device) -> float:
 def release() -> None:
     """For after a model is dropped. A compiled one refers to itself, and other processes may want its memory."""
     gc.collect()
+    return_freed_memory(torch.device("cpu"))
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
 

@@ -22,7 +22,7 @@ from mvrag_model import tuning
 from mvrag_model.arguments import PromptArguments, check_range, split_by_prompt
 from mvrag_model.cameras import VIEW_COUNT, orthogonal_cameras
 from mvrag_model.components import Components, asset_prompt
-from mvrag_model.cpu import tune_for_cpu
+from mvrag_model.cpu import return_freed_memory, tune_for_cpu
 from mvrag_model.devices import best_device, precision_name, upload
 from mvrag_model.embedder import ImageEmbedder, prior_confidence
 from mvrag_model.errors import MVRAGError
@@ -326,6 +326,7 @@ class MVRAGPipeline(Components):
         tokens = sampling.text.new_zeros(len(sampling.text), slots * queries, sampling.text.shape[-1])
         mask = tokens.new_zeros(tokens.shape[:2], dtype=torch.bool)
         if any(counts):
+            return_freed_memory(tokens.device)
             pixels = self.preprocess_references([image for group in references for image in group])
             features = torch.cat([self.unconditional_features(), self.patch_features(pixels)])
             blank, *groups = self.resampler(features).split([1, *counts])
@@ -354,6 +355,7 @@ class MVRAGPipeline(Components):
         }
         cameras, like = torch.cat([sampling.cameras] * passes), torch.cat([sampling.noise] * passes)
         predict = self._steps.step(self.unet, conditions, cameras, like, sampling.acceleration)
+        return_freed_memory(like.device)
         # Timesteps stay on the CPU: a scheduler that indexed with GPU tensors would wait at every step.
         scheduler.set_timesteps(steps)
         latents = sampling.noise * scheduler.init_noise_sigma
@@ -370,6 +372,7 @@ class MVRAGPipeline(Components):
         return latents
 
     def _decode(self, latents: Tensor, sampling: Sampling) -> Tensor:
+        return_freed_memory(latents.device)
         views = self.decode_latents(latents, compiled=sampling.acceleration == "compile")
         return views.unflatten(0, (-1, VIEW_COUNT))
 
