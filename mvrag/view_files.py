@@ -156,10 +156,10 @@ def _side_by_side(pixels: np.ndarray) -> _Cells | None:
             np.linspace(0, length - side, count).round().astype(int).tolist()
             for length, count in ((width, across), (height, down))
         )
-        slack = WIDEST_GUTTER / 2 if 1 in (across, down) else 0.01
-        if abs(width * down / (height * across) - 1) <= slack and side >= SMALLEST:
+        strip = 1 in (across, down)
+        if abs(width * down / (height * across) - 1) <= (WIDEST_GUTTER / 2 if strip else 0.01) and side >= SMALLEST:
             cut = _cuts_an_object(pixels, tops, side) or _cuts_an_object(pixels.swapaxes(0, 1), lefts, side)
-            return None if cut else (lefts, tops, side)
+            return None if cut and not strip else (lefts, tops, side)
     return None
 
 

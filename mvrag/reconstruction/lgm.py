@@ -67,7 +67,7 @@ def quarter_turns(views: Sequence[View]) -> list[View]:
         cosines = [view.camera.camera_to_world[:3, 2] @ wanted for view in views]
         if max(cosines) < np.cos(np.radians(2)):
             raise Rejected("LGM needs four views 90° apart at one height, while reconstruction.method=fit takes any")
-        chosen.append(views[np.argmax(cosines)])
+        chosen.append(views[cosines.index(max(cosines))])
     return chosen
 
 
