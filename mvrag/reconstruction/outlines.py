@@ -83,7 +83,7 @@ class Hull:
         """Fills sealed cavities, and drops each piece that adds next to nothing to the outlines of larger ones."""
         pieces, _ = ndimage.label(values > 0)
         sizes, owners = np.bincount(pieces.ravel()), pieces[self.near]
-        covered, kept = np.zeros((len(self.rays), self.size**2), bool), []
+        covered, kept = np.zeros((len(self.rays), self.size**2), bool), list[int]()
         for piece in 1 + np.argsort(-sizes[1:])[:MOST_PIECES]:
             grown = covered.copy()
             np.put_along_axis(grown, self.rays[:, owners == piece], True, axis=1)

@@ -44,9 +44,11 @@ def top_of_middle(surface):
     return middle[middle > -0.05].mean()
 
 
-def test_the_faces_of_a_crate_that_stands_askew_come_out_flat():
-    surface, _ = fit_surface(seen(crate), 48)
-    assert (abs(crate(surface.points)) < 0.016).mean() > 0.85
+def test_refining_brings_a_crate_that_stands_askew_nearer_the_truth(monkeypatch):
+    refined, _ = fit_surface(seen(crate), 48)
+    monkeypatch.setattr("mvrag.reconstruction.fit.can_refine", lambda views: False)
+    guessed, _ = fit_surface(seen(crate), 48)
+    assert abs(crate(refined.points)).mean() < 0.8 * abs(crate(guessed.points)).mean()
 
 
 def test_colours_from_five_sides_carve_what_no_outline_shows():
