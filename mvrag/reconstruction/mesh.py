@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from mvrag.common import Rejected
 from mvrag.reconstruction.painting import Painter, nearest_set
 from mvrag.reconstruction.pictures import to_image
-from mvrag.reconstruction.simplifying import simplified
+from mvrag.reconstruction.simplifying import simplified, tidied
 from mvrag.reconstruction.volume import Surface, unit
 
 # Texels painted around each chart, so that filtering at its edge finds the right colour.
@@ -35,7 +35,7 @@ class TexturedMesh:
 def textured_mesh(
     surface: Surface, paint: Painter, faces: int, texture_size: int, tolerance: float = 0
 ) -> TexturedMesh:
-    mesh = simplified(trimesh.Trimesh(surface.points, surface.faces), faces, tolerance)
+    mesh = simplified(tidied(surface), faces, tolerance)
     atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
     packing.resolution, packing.padding = texture_size, PADDING
     # xatlas drops triangles under a fixed area, so the mesh goes in measured in voxels.

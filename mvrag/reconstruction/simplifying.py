@@ -2,14 +2,17 @@
 
 import fast_simplification
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 from trimesh import Trimesh
 from trimesh.sample import sample_surface
 from trimesh.triangles import closest_point
 
+from mvrag.reconstruction.volume import Surface
+
 # Points at which the distance is measured, in each direction, and the share of them that must be within the tolerance.
 PROBES = 3000
-WITHIN = 0.995
+WITHIN = 0.99
 # The search for the number of faces ends when it is known to this factor.
 PRECISION = 1.25
 FEWEST_FACES = 12
@@ -37,6 +40,31 @@ class NearestPoints:
         doubtful = points[~(self.distances(points, 1) <= tolerance)]
         allowed = (1 - WITHIN) * len(points)
         return bool(len(doubtful) <= allowed or (self.distances(doubtful, 12) > tolerance).sum() <= allowed)
+
+
+def tidied(surface: Surface) -> Trimesh:
+    """Without pits and tunnels of a voxel's size, each of which would cost dozens of faces and several charts."""
+    if not surface.solid:
+        return Trimesh(surface.points, surface.faces)
+    grid, values = surface.solid
+    # A blur that gives back what it took from broad features.
+    blurred = ndimage.gaussian_filter(values, 1)
+    smooth = 2 * blurred - ndimage.gaussian_filter(blurred, 1)
+    lost = (values > 0) & ~ndimage.binary_dilation(smooth > 0, iterations=2)
+    smooth = np.where(ndimage.binary_dilation(lost, iterations=3), values, smooth)
+    if smooth.max() < 0.01 * grid.step:
+        return Trimesh(surface.points, surface.faces)
+    clean = grid.surface(smooth)
+
+    # Each vertex then moves to the mean level of the original points around it.
+    nearest = KDTree(clean.points).query(surface.points)[1]
+    heights = np.einsum("ij,ij->i", surface.points - clean.points[nearest], clean.normals[nearest])
+    sums = np.c_[np.bincount(nearest, heights, len(clean.points)), np.bincount(nearest, minlength=len(clean.points))]
+    neighbours = Trimesh(clean.points, clean.faces, process=False).edges_sparse.tocsr().astype(float)
+    degrees = (neighbours @ np.ones((len(sums), 1))).clip(min=1)
+    for _ in range(6):
+        sums = neighbours @ sums / degrees
+    return Trimesh(clean.points + clean.normals * sums[:, :1] / (sums[:, 1:] + 1e-3), clean.faces, process=False)
 
 
 def reduced(mesh: Trimesh, faces: int) -> Trimesh:

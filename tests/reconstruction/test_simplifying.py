@@ -4,7 +4,7 @@ import trimesh
 from scipy import ndimage
 
 from mvrag.reconstruction.mesh import corner_normals
-from mvrag.reconstruction.simplifying import simplified
+from mvrag.reconstruction.simplifying import simplified, tidied
 from mvrag.reconstruction.volume import Grid
 
 
@@ -40,6 +40,17 @@ def test_a_bumpy_solid_gets_no_faces_back_to_back():
     bumps = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=grid.shape), 1)
     surface = grid.surface(grid.sample(lambda points: 0.35 - np.linalg.norm(points, axis=1)) + 0.5 * bumps)
     assert simplified(trimesh.Trimesh(surface.points, surface.faces), 400, 0).unique_faces().all()
+
+
+def test_tidying_closes_pits_and_keeps_a_wire():
+    grid = Grid.spanning(np.full(3, -0.5), np.full(3, 0.5), 48)
+    ball = grid.sample(lambda points: 0.25 - np.linalg.norm(points, axis=1))
+    wire = grid.sample(lambda points: box(points, (0, 0, 0.25), (0.01, 0.01, 0.4)))
+    noise = np.random.default_rng(0).normal(0, 0.6 * grid.step, grid.shape) * (abs(ball) < grid.step)
+    surface = grid.surface(np.maximum(ball + noise, wire))
+    tidy = tidied(surface)
+    assert trimesh.Trimesh(surface.points, surface.faces).euler_number != 2 == tidy.euler_number
+    assert tidy.bounds == pytest.approx(np.array([[-0.25, -0.25, -0.25], [0.25, 0.25, 0.45]]), abs=0.015)
 
 
 def test_the_most_faces_beat_the_tolerance():
