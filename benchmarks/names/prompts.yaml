@@ -78,6 +78,7 @@ distractors:
   trophy: troph(y|ies)
   torch: tiki torch
   domino: dominoes
+  bento: bento box
 # Split by a seed into a half for tuning and a half set aside.
 first:
   plain:

@@ -22,6 +22,8 @@ _FAMILIES = {
     "plant": range(11_529_603, 13_240_514),
 }
 _KINDS_FOLLOW_WITHIN = 30_000
+# A stem has a vowel, so "sting" and "shred" have no ending.
+_ADJECTIVE_ENDING = "[aeiouy].*((?<!e)ed|ing|ful|less|ous|ish|ly)$"
 
 
 @cache
@@ -44,7 +46,7 @@ def is_adjective(word: str) -> bool:
         if word.endswith(("al", "ic", "ive", "ant", "ent", "ar", "ate"))
         else []
     )
-    return bool(re.search("..(.ed|ing|ful|less|ous|ish|ly)$", word)) or any(one in known for one in made)
+    return bool(re.search(_ADJECTIVE_ENDING, word)) or any(one in known for one in made)
 
 
 def is_everyday(forms: Iterable[str]) -> bool:
@@ -76,7 +78,7 @@ def _things() -> dict[str, list[Synset]]:
     things = defaultdict(list)
     for sense in synsets().values():
         for lemma in _lemmas(sense):
-            for spelling in {lemma, lemma.replace(" ", "")}:
+            for spelling in {lemma, lemma.replace(" ", ""), lemma.replace("'s ", " ")}:
                 things[spelling].append(sense)
     return things
 

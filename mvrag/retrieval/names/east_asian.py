@@ -3,6 +3,7 @@
 import re
 from contextlib import closing
 from functools import cache, lru_cache
+from itertools import product
 from typing import Any, Literal
 
 import opencc
@@ -22,6 +23,7 @@ _TO_HIRAGANA = {katakana: hiragana for hiragana, katakana in _TO_KATAKANA.items(
 _CHINESE: dict[Use, str] = {"idle": "mqr", "descriptive": "a", "joint": "pcufd"}
 _BY_TAG = {letter: use for use, letters in _CHINESE.items() for letter in letters}
 _JAPANESE: dict[str, Use] = {"助詞": "joint", "形容詞": "descriptive", "連体詞": "descriptive"}
+_HONORIFICS = {"お", "ご", "さん", "さま", "様", "ちゃん"}
 # "Black cat" is one word to a segmenter.
 _PREFIXES = set("大小老新旧纯鲜黑白红黄蓝绿灰金子赤青")
 
@@ -53,7 +55,7 @@ def segmented(run: str) -> list[Segment]:
         following = words[at + 1][0] if at + 1 < len(words) else ""
         if following in {"的", "な"} or (word.endswith("色") and following):
             words[at] = word, "descriptive", forms
-        elif word in {"的", "な"}:
+        elif word in {"的", "な", *_HONORIFICS}:
             words[at] = word, "idle", forms
     return words
 
@@ -70,7 +72,10 @@ def _chinese(run: str) -> list[Segment]:
         typed, at = run[at : at + len(simplified)], at + len(simplified)
         # A verb ends a phrase, but Jieba also takes many a rare noun for one.
         use: Use = "joint" if tag == "v" and words and at < len(run) else _BY_TAG.get(tag[0], "name")
-        words.append((typed, use, frozenset({typed, simplified, _converter("s2t").convert(simplified)})))
+        traditional = _converter("s2t").convert(simplified)
+        # Taiwan and Japan write some characters of a word the old way, and others the new.
+        mixed = map("".join, product(*zip(simplified, traditional, strict=False))) if len(typed) < 4 else ()
+        words.append((typed, use, frozenset({typed, simplified, traditional, *mixed})))
     return words
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from anyascii import anyascii
 from rapidfuzz.distance import OSA
 
 from mvrag.retrieval.names import dictionary, east_asian
@@ -73,11 +74,11 @@ def places_of(needed: Sequence[Word], words: Sequence[Word]) -> list[dict[int, D
                     found |= dict.fromkeys(
                         range(at, at + length) if one.among(_joined(words[at : at + length])) else ()
                     )
-        allowed = slips_allowed(one)
+        allowed, sound = slips_allowed(one), by_sound(anyascii(one.text).lower())
         for at, word in enumerate(words) if not found else ():
             if allowed and (slips := _slips_between(one, word, allowed)):
                 found[at] = Doubt(ROUGH if slips == 1 else AKIN, f"{quoted([one])} is read as {quoted([word])}")
-            elif (sound := by_sound(one.text)) and re.fullmatch(sound, word.text):
+            elif sound and re.fullmatch(sound, word.text):
                 found[at] = Doubt(ROUGH, f"{quoted([one])} is read as {quoted([word])}")
             elif east_asian.is_sort_of(word.forms, one.forms):
                 found[at] = Doubt(AKIN, f"the caption says {quoted([word])}")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise, takewhile
 from typing import Self
 
 from mvrag.retrieval.names import dictionary, vocabulary
@@ -28,7 +29,7 @@ class Wanted:
     @classmethod
     def by(cls, prompt: str) -> Self:
         words = words_in(prompt)
-        phrases = _phrases(_with_compounds(words))
+        phrases = [_with_descriptions(phrase) for phrase in _phrases(_with_compounds(words))]
         first = next((phrase for phrase in phrases if any(word.role in {"name", "code"} for word in phrase)), None)
         if first is None:
             # In "a small violet" or "silver", the last word is the thing.
@@ -100,6 +101,9 @@ def is_a(name: Sequence[Word], kind: Word) -> bool:
     )
     if not things or is_make_and_model:
         is_title = len(name) > 1 and all(word.typed.istitle() for word in name) and kind.typed.islower()
+        # A spiny lionfish is no "spiny" that happens to be a lionfish.
+        if name[-1].typed.islower() and dictionary.is_word(name[-1].forms) and is_particular([kind]):
+            return False
         return (is_particular(name) or is_title) and bool(family or kind.among(vocabulary.LIKENESSES))
     families = dictionary.families(things)
     if family == "plant" and "food" in families and kind.text != "mushroom":
@@ -147,9 +151,13 @@ def _start_of_name(name: Sequence[Word]) -> int:
         if word.role != "name" or word.among(_TELLING) or meanings(name[at : at + 2]) or name[at + 1].text.isdigit():
             return at
         # A thing before a thing says what that is for, as in "garlic peeler".
-        is_plain = word.typed.islower() and dictionary.is_word(word.forms) and not dictionary.families(meanings([word]))
-        is_material = word.among(vocabulary.MATERIALS)
-        if any(one.typed.istitle() and is_particular([one]) for one in name[at + 1 :]) and (is_plain or is_material):
+        is_common = word.typed.islower() and dictionary.is_word(word.forms)
+        sorts = dictionary.families(meanings([word]))
+        is_plain, is_material = is_common and not sorts, word.among(vocabulary.MATERIALS)
+        # "A chocolate Labrador" and "twin-rotor CH-47" describe, while "kettle Dualit" names.
+        is_shade = sorts == {"food"} and "animal" in dictionary.families(compound or head)
+        describes = is_plain or is_material or (is_common and (is_shade or "none" in {word.gap, name[at + 1].gap}))
+        if describes and any(one.typed[0].isupper() and is_particular([one]) for one in name[at + 1 :]):
             continue
         is_known = bool(dictionary.families(compound or head))
         qualifies = (_is_origin(word) and (is_known or is_rare)) or (is_plain and is_known and is_rare)
@@ -191,16 +199,54 @@ def _with_compounds(words: list[Word]) -> list[Word]:
     for length in (4, 3, 2):
         for at in range(len(words) - length + 1):
             run = words[at : at + length]
-            if run[0].text in vocabulary.ARTICLES or any(word.gap == "stop" for word in run[1:]):
+            if any(word.gap == "stop" for word in run[1:]):
                 continue
-            if meanings(run) or (length == 2 and (_is_title(*run) or (len(words) == 2 and _is_species(*run)))):
+            is_listed = run[0].text not in vocabulary.ARTICLES and meanings(run)
+            # WordNet also lists shades, such as "jet black".
+            if run[-1].text in vocabulary.COLOURS and not dictionary.families(meanings(run)):
+                continue
+            if is_listed or (length == 2 and (_is_title(*run) or (len(words) == 2 and _is_species(*run)))):
                 words[at : at + length] = [word if word.role == "code" else word._replace(role="name") for word in run]
     return words
 
 
+def _with_descriptions(phrase: list[Word]) -> list[Word]:
+    """Between "a" and its noun, the order of words shows what describes, where no list or ending does."""
+    start = next((at + 1 for at, word in enumerate(phrase) if word.text in {"a", "an"} and word.role == "idle"), None)
+    run = list(takewhile(lambda word: word.role != "joint", phrase[start:])) if start else []
+    while run and run[-1].role not in {"name", "code"}:
+        run.pop()
+    described = 0
+    for at, (word, after) in enumerate(pairwise(run)):
+        if (word.role == "name" and not _is_ordinary(word)) or word.role == "code":
+            break
+        is_thing = dictionary.families(meanings(run[max(0, at - 1) : at + 1]))
+        is_hyphenated = word.gap == "none" and after.gap == "space" and word.text not in vocabulary.MARKINGS
+        is_before_rare = not dictionary.families(meanings([word])) and _is_rare_thing(run[at + 1 :])
+        if word.role == "descriptive" or (is_hyphenated and not is_thing):
+            described = at + 1
+        elif is_before_rare and word.gap == "space" and not (meanings(run[at:]) or meanings([word, after])):
+            described = at + 1 if described == at else described
+    first = start or 0
+    return [
+        word._replace(role="descriptive") if first <= at < first + described and word.role == "name" else word
+        for at, word in enumerate(phrase)
+    ]
+
+
+def _is_ordinary(word: Word) -> bool:
+    is_common = word.typed.islower() and dictionary.is_word(word.forms)
+    return (is_common or _is_origin(word)) and not word.among(_TELLING)
+
+
+def _is_rare_thing(name: Sequence[Word]) -> bool:
+    return name[0].gap == "space" and bool(dictionary.families(meanings(name))) and is_particular(name)
+
+
 def _is_title(first: Word, second: Word) -> bool:
-    """As in "Red Bull" and "Big Ben", but not in a catalogue's "Fresh Tomato" or "Red Ferrari"."""
-    if (first.role, second.role) != ("descriptive", "name") or not (first.typed.istitle() and second.typed.istitle()):
+    """As in "Red Bull", "Big Ben" and "One Plus", but not in a catalogue's "Fresh Tomato" or "Red Ferrari"."""
+    may_lead = first.role == "descriptive" or first.text == "one"
+    if not (may_lead and second.role == "name" and first.typed.istitle() and second.typed.istitle()):
         return False
     return not is_particular([second]) and (
         first.among(vocabulary.COLOURS) or not dictionary.families(meanings([second]))

@@ -295,4 +295,9 @@ class _Reading:
             len(self.wanted.words) == 2 and lacking[0] == self.wanted.words[0] and lacking[0].role == "descriptive"
         )
         is_other = is_sort and not lacking[0].among(vocabulary.DESCRIPTIVE) and self._rivals()
+        # So may "a pygmy tamarin" be, whose first word only its place makes a description.
+        first = self.held[0]
+        is_named = first > self.phrase.start and self.words[first - 1].role == "name" and not self._is_proper()
+        is_guess = any(word in self.wanted.looks and word not in self.wanted.words for word in lacking)
+        is_other = is_other or (is_guess and is_named and "animal" in dictionary.families(meanings(self.said)))
         yield Doubt(OTHER if is_other else ROUGH, f"the caption lacks {quoted(lacking)}")

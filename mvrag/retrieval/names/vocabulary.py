@@ -32,6 +32,7 @@ SPELLINGS: dict[str, list[str]] = {
     word: line.split() for line in _TABLES["spellings"]["words"] for word in line.split()
 }
 ENDINGS: list[list[str]] = [line.split() for line in _TABLES["spellings"]["endings"]]
+CLASSICAL: list[list[str]] = [line.split() for line in _TABLES["spellings"]["classical"]]
 UNITS: dict[str, tuple[float, str]] = {
     unit: (size, base) for base, units in _TABLES["units"].items() for unit, size in units.items()
 }

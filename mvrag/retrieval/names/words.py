@@ -104,7 +104,16 @@ def _tokens(text: str) -> Iterator[Word]:
             amount = _amount(token["amount"], token["unit"]) if token["unit"] else fold(typed)
             yield Word(typed, fold(typed), frozenset([amount]), "size" if token["size"] else "idle", gap)
         else:
-            yield _word(typed if token["rest"] else token["letters"] or typed, gap, between if gap == "none" else "")
+            word = _word(typed if token["rest"] else token["letters"] or typed, gap, between if gap == "none" else "")
+            yield word._replace(role="descriptive") if _is_owner(word, typed) else word
+
+
+def _is_owner(word: Word, typed: str) -> bool:
+    """As in "a knight's gauntlet". Goat's cheese and Rubik's cube are things of their own."""
+    is_possessive = word.role == "name" and typed.endswith(("'s", "’s")) and typed.islower()
+    return (
+        is_possessive and dictionary.is_everyday(word.forms) and "animal" not in dictionary.families(meanings([word]))
+    )
 
 
 def _amount(number: str, unit: str) -> str:
@@ -141,6 +150,11 @@ def _other_spellings(word: str) -> Iterator[str]:
     for endings in vocabulary.ENDINGS:
         for ending in filter(word.endswith, endings):
             yield from (word.removesuffix(ending) + other for other in endings)
+    for one, many in vocabulary.CLASSICAL:
+        for stem in (word.removesuffix(ending) for ending in (one, many) if word.endswith(ending)):
+            # A taxi is no taxus.
+            if len(stem + many) > 4 and dictionary.is_word([stem + one]):
+                yield from (stem + one, stem + many)
 
 
 def _role(word: Word) -> Role:
@@ -203,6 +217,10 @@ def _is_verb(before: Word, word: Word, after: Word | None) -> bool:
     if word.text.endswith("ed"):
         # "A vase filled with water", but not "a tiger striped cat".
         return word.role == "descriptive" and word.text != "red" and not (after and after.role == "name")
+    # As in "caribou crossing the tundra" and "shoebill catches a fish".
+    has_object = after is not None and after.typed in {"a", "an", "the", "its"} and word.typed.islower()
+    if has_object and word.text.endswith(("ing", "s")) and not meanings([before, word]):
+        return True
     if not word.text.endswith("ing"):
         return False
     # In "loaves cooling on a rack", WordNet would know a cooling as a thing.
