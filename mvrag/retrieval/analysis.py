@@ -1,7 +1,9 @@
 """From a caption or a prompt to the terms of the index."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 from mvrag.common import fold
@@ -18,12 +20,22 @@ def searchable(text: str) -> str:
 
 def all_searchable(texts: Any) -> Any:
     """`searchable` for Arrow strings. Plain ASCII is spared it, since the analyzer lowers letters too."""
-    import pyarrow as pa
     import pyarrow.compute as pc
 
-    changes = pc.match_substring_regex(texts, rf"(?i)[^\x00-\x7f]|_|{_MEDIUM.pattern}").fill_null(False)
-    changed = pa.array(map(searchable, texts.filter(changes).to_pylist()), pa.string())
+    changes = pc.match_substring_regex(texts, rf"(?i)[^\x00-\x7f]|_|{_MEDIUM.pattern}")
+    changed = arrow_strings(map(searchable, texts.filter(changes).to_pylist()))
     return pc.replace_with_mask(texts, changes, changed)
+
+
+def arrow_strings(texts: Iterable[str]) -> Any:
+    """`pyarrow.array` and `scalar` import pandas, which is a third of the time that a few new photos take."""
+    import numpy as np
+    import pyarrow as pa
+
+    # A file's name need not be Unicode.
+    encoded = [text.encode(errors="replace") for text in texts]
+    offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int32)
+    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
 @cache

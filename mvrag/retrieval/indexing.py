@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mvrag.common import MVRAGError, one_line
-from mvrag.retrieval.analysis import all_searchable, analyzer
+from mvrag.retrieval.analysis import all_searchable, analyzer, arrow_strings
 from mvrag.retrieval.java_loops import expression, repeat
 from mvrag.retrieval.lucene import FIELD, java_cast, java_class, java_error
 from mvrag.sources.licences import licence_name
@@ -23,7 +23,6 @@ from mvrag.store import Photo
 ROWS = "rows.arrow"
 # The field that breaks ties, as in Anserini.
 _TIE = "id"
-_BLANK = "".join(map(chr, range(33)))
 _ONE_LINE_EACH = bytes.maketrans(b"\r\n\xff", b"  \n")
 _BUFFER_MEGABYTES = 128.0
 _LUCENE = "org.apache.lucene"
@@ -34,11 +33,10 @@ def photo_rows(photos: Iterable[Photo]) -> Iterator[Any]:
     import pyarrow as pa
 
     for batch in batched(photos, BATCH_ROWS, strict=False):
-        # A file's name need not be Unicode.
-        captions = [photo["caption"].encode(errors="replace") for photo in batch]
-        ties = [f"0{p['id']}\0{p.get('file')}".encode(errors="replace") if "id" in p else b"1" for p in batch]
-        columns = {"caption": captions, "photo": list(map(json.dumps, batch)), "tie": ties}
-        yield pa.record_batch({name: pa.array(column, pa.string()) for name, column in columns.items()})
+        captions = [photo["caption"] for photo in batch]
+        ties = [f"0{photo['id']}\0{photo.get('file')}" if "id" in photo else "1" for photo in batch]
+        columns = map(arrow_strings, (captions, map(json.dumps, batch), ties))
+        yield pa.RecordBatch.from_arrays(list(columns), ["caption", "photo", "tie"])
 
 
 def write_shard(batches: Iterable[Any], out: Path) -> int:
@@ -53,7 +51,7 @@ def write_shard(batches: Iterable[Any], out: Path) -> int:
             lucene = stack.enter_context(closing(_LuceneWriter(out)))
             for batch in batches:
                 texts = all_searchable(batch["caption"])
-                has_text = pc.not_equal(pc.ascii_trim(texts, _BLANK), "")
+                has_text = pc.match_substring_regex(texts, r"[^\x00-\x20]")
                 batch, texts = batch.filter(has_text), texts.filter(has_text)
                 if "tie" in batch.column_names:
                     lucene.add_with_ties(texts, batch["tie"])

@@ -1,5 +1,7 @@
 import random
 import shutil
+import subprocess
+import sys
 import tarfile
 from contextlib import closing
 from dataclasses import replace
@@ -172,6 +174,14 @@ def test_odd_captions_and_names_keep_their_own_records(store):
         found = sorted((hit.photo for hit in retriever.search("fox", 9)), key=lambda one: one["id"])
         assert found == [one for one in photos if "fox" in one["caption"]]
         assert retriever.index(store, []).facts["captions"] == 0 and not list(retriever.search("fox", 9))
+
+
+def test_new_photos_do_not_wait_for_pandas(tmp_path):
+    code = """import sys, pathlib
+from mvrag.retrieval.indexing import photo_rows, write_shard
+assert write_shard(photo_rows([{"caption": "Käse"}, {"caption": " "}]), pathlib.Path(sys.argv[1])) == 1
+assert "pandas" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
 
 
 def test_captions_in_bulk_give_the_terms_that_they_give_singly():
