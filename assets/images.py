@@ -44,5 +44,6 @@ def corpus() -> Stage:
 def bm25_index() -> Stage:
     """A Lucene index of the corpus's captions."""
     from mvrag.retrieval.stage import index_corpus, index_needs
+    from mvrag.sources.losses import guarded
 
-    return Stage(index_corpus, index_needs)
+    return Stage(*guarded("bm25_index", index_corpus, index_needs))

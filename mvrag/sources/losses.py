@@ -8,7 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +18,20 @@ from mvrag.config import Config
 from mvrag.rendering.model_files import MODEL_SUFFIXES
 from mvrag.sources.files import FolderListing, is_dangling, list_folder, stamp, suffix_of
 from mvrag.sources.licences import is_licensed
+from mvrag.sources.photos.caption_lists import list_names
 from mvrag.sources.photos.imagenet_layouts import find_imagenet
 from mvrag.store import Facts, Item, Manifest, Needs, Store, Survey
 from mvrag.store.manifest import StoredManifest
 from mvrag.store.workspace import atomic_text
 
-Load = Callable[[Store, Config], Manifest[Any]]
+Load = Callable[..., Manifest[Any]]
 Declare = Callable[[Config, Survey], Needs]
 # The settings that choose each asset's items. After a change to one, fewer items are no surprise.
 CHOSEN_BY = {
     "objects": {"objects", "demo", "seed"},
     "image_classes": {"classes", "class_filter", "corpus", "demo", "seed"},
     "corpus": {"corpus", "demo"},
+    "bm25_index": {"corpus"},
 }
 # YAML would read a code of digits as a number.
 _AS_LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
@@ -39,14 +41,15 @@ def guarded(asset: str, load: Load, needs: Declare) -> tuple[Load, Declare]:
     """Checks names before the run's first asset, and items once they are loaded, which may be hours later."""
 
     def checked_needs(config: Config, survey: Survey) -> Needs:
-        source = _SourceCheck(asset, config, survey)
+        source = _check(asset, config, survey)
         if (losses := source.losses()) and not source.confirmed:
             raise _stop(source, losses)
         return needs(config, survey)
 
-    def checked_load(store: Store, config: Config) -> Manifest[Any]:
-        manifest = load(store, config)
-        source = _SourceCheck(asset, config, Survey(store.workspace.limited_to(CHOSEN_BY)))
+    @wraps(load)
+    def checked_load(store: Store, config: Config, *upstream: Manifest[Any]) -> Manifest[Any]:
+        manifest = load(store, config, *upstream)
+        source = _check(asset, config, Survey(store.workspace.limited_to(CHOSEN_BY)))
         if (losses := source.losses(manifest.rows)) and not source.confirmed:
             raise _stop(source, losses)
         source.accept()
@@ -55,10 +58,14 @@ def guarded(asset: str, load: Load, needs: Declare) -> tuple[Load, Declare]:
     return checked_load, checked_needs
 
 
+def _check(asset: str, config: Config, survey: Survey) -> _SourceCheck:
+    return (_ListsCheck if asset == "bm25_index" else _SourceCheck)(asset, config, survey)
+
+
 def _stop(source: _SourceCheck, losses: list[str]) -> MVRAGError:
     """Names the other sources' losses too, so that one code confirms them all."""
     codes = [source.code]
-    for other in (_SourceCheck(name, source.config, source.survey) for name in CHOSEN_BY if name != source.asset):
+    for other in (_check(name, source.config, source.survey) for name in CHOSEN_BY if name != source.asset):
         with suppress(MVRAGError, OSError):
             if (theirs := other.losses()) or other.folders.keys() & source.folders.keys():
                 losses, codes = losses + theirs, [*codes, other.code]
@@ -146,12 +153,15 @@ class _SourceCheck:
             found.append(f"The {self.kind} have {count} to nothing, such as {link} → {link.readlink()}.")
         return found
 
-    def accept(self) -> None:
+    @property
+    def state(self) -> Facts:
         """Links that were confirmed stop no later run, unless they have worked in between."""
-        state = {"settings": self.settings, "links": self.links}
-        if state != self.accepted and not self.workspace.read_only:
+        return {"settings": self.settings, "links": self.links}
+
+    def accept(self) -> None:
+        if self.state != self.accepted and not self.workspace.read_only:
             with atomic_text(self.path) as file:
-                json.dump(state, file)
+                json.dump(self.state, file)
 
     def _files(self, rows: list[Item], folder: Path) -> Counter[str]:
         """The number of items in each file of the folder. A tar holds many."""
@@ -188,3 +198,25 @@ class _SourceCheck:
         example = min({row.id for row in self.rows_before} - {row.id for row in rows}, default="an item")
         counts = f"had {self.count_before:,} {self.kind} in the last run, and has {len(rows):,} now"
         return [f"The source of {self.asset} {counts}: {example}, for one, is gone or cannot be used."]
+
+
+class _ListsCheck(_SourceCheck):
+    """The folders of caption lists, by their files, since the index's manifest does not say where those were."""
+
+    @cached_property
+    def folders(self) -> dict[Path, FolderListing | None]:
+        places = [place for place in self.config.corpus.lists if place.is_dir()]
+        return {folder: FolderListing(names, [], [], []) for folder, names in list_names(places).items()}
+
+    @property
+    def state(self) -> Facts:
+        return {self.workspace.location(folder): files and files.names for folder, files in self.folders.items()}
+
+    def losses(self, rows: list[Item] | None = None) -> list[str]:
+        found = []
+        for folder in self.folders:
+            before, now = (names.get(self.workspace.location(folder), []) for names in (self.accepted, self.state))
+            if _is_sharp(len(before), len(now)):
+                counts = f"had {len(before):,} caption lists in the last run, and has {len(now):,} now"
+                found.append(f"{folder} {counts}: {min(set(before) - set(now))}, for one, is gone.")
+        return found

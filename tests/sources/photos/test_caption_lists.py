@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from contextlib import closing
 
@@ -10,6 +11,8 @@ from mvrag.common import MVRAGError
 from mvrag.retrieval import sharding
 from mvrag.retrieval.library import Library
 from mvrag.retrieval.stage import index_corpus, index_needs
+from mvrag.runs.steps import Stage, Step
+from mvrag.sources.losses import guarded
 from mvrag.sources.photos import caption_lists
 from mvrag.store import Item, Manifest, Store, Survey, Workspace
 from tests.support import layouts
@@ -137,6 +140,29 @@ def test_lists_are_dropped_only_on_request(store, lists, build, configure):
     with pytest.raises(MVRAGError, match=r"Set corpus\.lists again"):
         index_needs(configure(), Survey(store.workspace))
     assert build([]).facts["captions"] == 0 and index_needs(configure(), Survey(store.workspace))
+
+
+def test_a_folder_that_has_lost_its_lists_stops_the_run_until_that_is_confirmed(store, lists, configure):
+    step = Step("bm25_index", ["corpus"], lambda: Stage(*guarded("bm25_index", index_corpus, index_needs)))
+    store.workspace.write_manifest("corpus", Manifest([]))
+
+    def captions(place=lists, **settings):
+        manifest = step.build(configure(corpus={"lists": [place]}, **settings), store.workspace)
+        store.workspace.write_manifest("bm25_index", manifest)
+        return manifest.facts["captions"]
+
+    files = [save(lists / f"{name}.parquet", {"url": URLS, "text": [name] * 3}) for name in ("fox", "gnu", "yak")]
+    assert captions() == 9
+    files[0].unlink()
+    assert captions() == 6
+    files[1].unlink()
+    with pytest.raises(MVRAGError, match=r"had 2 caption lists in the last run, and has 1 now: gnu\.parquet") as early:
+        step.stage().needs(configure(corpus={"lists": [lists]}), Survey(store.workspace))
+    with pytest.raises(MVRAGError, match="had 2 caption lists"):
+        captions()
+    assert captions(confirm_loss=re.search("confirm_loss=([a-z-]+)", str(early.value))[1]) == captions() == 3
+    save(lists / "elk.parquet", PUBLISHED["DataComp"])
+    assert (captions(), captions(files[2])) == (6, 3)
 
 
 def test_a_folder_with_photos_is_no_list(lists):
