@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from typer.testing import CliRunner
 from mvrag.cli import app
 from mvrag.config import ComputeSettings, RenderSettings
 from mvrag.config.loading import load_config
+from mvrag.rendering import environment
 from mvrag.rendering.stage import sample_cameras
 from mvrag.rendering.worker import BlenderWorker
 from mvrag.store import Store, Workspace
@@ -69,6 +71,8 @@ def dinov2(tmp_path_factory):
 @pytest.fixture
 def mvrag(monkeypatch, tmp_path):
     """Runs a command in this process, and gives what it printed. Keyword arguments are settings."""
+    # Or a test that renders would install Blender again.
+    monkeypatch.setattr(environment, "environment_folder", partial(Path, environment.environment_folder()))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
 
