@@ -59,7 +59,7 @@ def trials(retriever: Retriever) -> Iterator[GateTrial]:
             return photo.get("concept") == thing
         return bool(re.search(labels["distractors"][thing], photo["caption"], re.IGNORECASE))
 
-    for group in ("first", "second", "third", "fourth", "fifth"):
+    for group in ("first", "second", "third", "fourth", "fifth", "sixth"):
         for kind, prompts in labels[group].items():
             for prompt, things in prompts.items():
                 hits = list(islice(retriever.passing(prompt, CANDIDATES), TOP))

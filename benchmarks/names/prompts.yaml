@@ -79,6 +79,7 @@ distractors:
   torch: tiki torch
   domino: dominoes
   bento: bento box
+  weather_vane: weather.?vane
 # Split by a seed into a half for tuning and a half set aside.
 first:
   plain:
@@ -351,7 +352,7 @@ first:
     Lada Samara:
     Волга:
     Knoedel:
-    Kaesekuchen:
+    Kaesekuchen: kaesekuchen
     гармонь:
     Müsli:
   Chinese and Japanese:
@@ -1400,7 +1401,7 @@ fourth:
     a venomous stonefish:
     a slender saluki dog:
     tall purple delphinium flowers:
-    a medieval psaltery:
+    a medieval psaltery: psaltery
     an antique brass hygrometer:
     a jewel-encrusted golden sceptre:
     a small Mayan pyramid:
@@ -1752,3 +1753,315 @@ fifth:
     Vizsla calendar:
     ginkgo capsules:
     terrapin tank:
+sixth:
+  plain:
+    Sunbeam Rapier: sunbeam
+    Glas Goggomobil: goggomobil
+    De Tomaso Pantera: pantera
+    Simson Schwalbe: simson
+    Twin Otter: dhc6
+    Bandai WonderSwan: wonderswan
+    Sony Xperia: xperia
+    Patagonia Torrentshell: patagonia
+    womb chair: womb_chair
+    Tizio lamp: tizio
+    Magimix food processor: magimix
+    Primus stove: primus
+    bowerbird: bowerbird
+    rosella: rosella
+    harpy eagle: harpy
+    peccary: peccary
+    marmoset: marmoset
+    manta ray: manta
+    skink: skink
+    centipede: centipede
+    Sloughi: sloughi
+    camellia: camellia
+    araucaria: araucaria
+    celeriac: celeriac
+    psaltery: psaltery
+    anemometer: anemometer
+    tankard: tankard
+    weather vane: weather_vane
+    Sunbeam Alpine:
+    De Tomaso Mangusta:
+    Kawasaki Vulcan:
+    Sony Walkman:
+    Patagonia Nano Puff:
+    Razer Viper:
+    Ferrero Raffaello:
+    Tetley Green Tea:
+    Artemide Eclisse:
+    martial eagle:
+    devil ray:
+    dunnart:
+    vicuna:
+    crumhorn:
+    drawbridge:
+    Magimix blender:
+    Bosch jigsaw:
+    Bose turntable:
+    wind chime:
+    Swan chair:
+  letters and digits:
+    Mi24: mi24
+    IL76: il76
+    He111: he111
+    KC135: kc135
+    BMW Z-4: z4
+    DHC6: dhc6
+    Datsun510: datsun510
+    Ninja650: ninja
+    Yashica 124 G: yashica
+    Fair Phone 5: fairphone
+    Lumix GH-5: gh5
+    Fiat X19: x19
+    SP404SX: sp404
+    Bose Sound Link Flex: soundlink
+    Death Adder V 3: deathadder
+    Bosch GSR 120: bosch
+    Magimix 4200 XL: magimix
+    soda stream: sodastream
+    sword fish: swordfish
+    may fly: mayfly
+    long bow: longbow
+    bower bird: bowerbird
+    Detomaso Pantera: pantera
+    Tatra603: tatra
+    weathervane: weather_vane
+    Wonder Swan: wonderswan
+  model numbers:
+    Tatra 603: tatra
+    BMW Z4: z4
+    Kawasaki Ninja 650: ninja
+    Fairphone 5: fairphone
+    Lumix GH5 2: gh5
+    New Balance 574: nb574
+    Longines HydroConquest: longines
+    Rapier Series 3: sunbeam
+    GAZ 69: gaz
+    Massey Ferguson 135: massey
+    Ilyushin Il-76: il76
+    Xperia 10: xperia
+    Mi-8:
+    Il-62:
+    He 177:
+    KC-10:
+    Tatra 87:
+    BMW Z3:
+    Datsun 620:
+    Kawasaki Ninja 400:
+    Massey Ferguson 165:
+    Fairphone 3:
+    Yashica 635:
+    Lumix GH4:
+    Roland SP-303:
+    DHC-2:
+    DeathAdder V2:
+    New Balance 990:
+    Bosch GSR180:
+    Rapier Series IV:
+    GAZ 21:
+    Xperia 5:
+    Lambrecht K4 anemometer:
+  units and sizes:
+    Disaronno 1 litre: disaronno
+    Boursin 80g: boursin
+    Ryvita 6 pack: ryvita
+    Ferrero Rocher 375 g: ferrero
+    Vittel 4 x 0.5 l: vittel
+    Tetley Redbush 100g: tetley
+    Fairphone 5 128 GB: fairphone
+    Longines HydroConquest 39mm: longines
+    Patagonia Torrentshell size L: patagonia
+    New Balance 574 EU 44: nb574
+    persimmons 3 lbs: persimmon
+    rutabagas 750 g: rutabaga
+    2 celeriac: celeriac
+    Begonia 25cm: begonia
+    Papaya 1 pc: papaya
+    Chanterelles 150g tray: chanterelle
+    Leeks 500 g bundle: leek
+    Frangelico 70cl:
+    Badoit 1L:
+    Alpen 550g:
+    Salsify 400 g:
+    Kerrygold butter 227g:
+    Tamarillo 3 pcs:
+  plurals:
+    vine leaf: vine_leaf
+    Greek colossus: colossus
+    enamel brooch: brooch
+    striped canopy: canopy
+    torpedo: torpedo
+    mammoth scapula: scapula
+    mayfly: mayfly
+    potoroos: potoroo
+    swordfishes: swordfish
+    minarets: minaret
+    euphoniums: euphonium
+    psalteries: psaltery
+    hyraxes:
+    armadas:
+    stalagmites:
+  typos:
+    rossella: rosella
+    pecary: peccary
+    marmaset: marmoset
+    potaroo: potoroo
+    skinck: skink
+    centepede: centipede
+    Slougi: sloughi
+    camelia: camellia
+    begonnia: begonia
+    chantarelle: chanterelle
+    celeraic: celeriac
+    euphoneum: euphonium
+    vibrophone: vibraphone
+    anenometer: anemometer
+    perescope: periscope
+    tankerd: tankard
+    trimeran: trimaran
+    Kawazaki Ninja: ninja
+    Yashcia: yashica
+    Disarono: disaronno
+    Ryveta: ryvita
+    Razor DeathAdder: deathadder
+    schiperke: schipperke
+    marmot:
+    gerbera:
+    centimetre:
+    minuet:
+    rutile:
+    tanker ship:
+    periwinkle shell:
+    Salonika:
+    euphorbia:
+    Vitale:
+  transliteration:
+    Schwaebische Schupfnudeln: schupfnudeln
+    Käsekuchen: kaesekuchen
+    blabarssoppa: blabar
+    Blaabaerssoppa: blabar
+    pate en croute: pate
+    comte: comte
+    golabki: golabki
+    syrniki: syrniki
+    domra: domra
+    ГАЗ 69: gaz
+    Ильюшин Ил-76: il76
+    тримаран: trimaran
+    Татра 603: tatra
+    Rösthähnchen:
+    Kåldolmar:
+    расстегай:
+    Чайка:
+    kopytka:
+  Chinese and Japanese:
+    門松: kadomatsu
+    和太鼓: taiko
+    風呂敷: furoshiki
+    センベイ: senbei
+    カステラ: castella
+    神輿: mikoshi
+    箜篌: konghou_zh
+    糖醋排骨: ribs_zh
+    刺蝟: hedgehog_zh
+    香炉: censer_zh
+    蒸笼: steamer_zh
+    漂亮的蜻蜓: dragonfly_zh
+    微波炉: microwave_zh
+    石榴: pomegranate_zh
+    一只大鸵鸟: ostrich_zh
+    海象: walrus_zh
+    红色的电饭锅: rice_cooker_zh
+    椰子:
+    大象:
+    鸟:
+    小提琴:
+    荷包:
+    门:
+    电视机:
+    カスタネット:
+    ぜんざい:
+    木魚:
+  descriptive words:
+    a battle-scarred Mi-24 Hind gunship helicopter: mi24
+    a spotless Sunbeam Rapier: sunbeam
+    red De Tomaso Pantera muscle car: pantera
+    a rickety Simson Schwalbe moped: simson
+    1960s Tatra 603 limousine, black: tatra
+    a muddy Massey Ferguson 135 farm tractor: massey
+    Yashica 124G film camera: yashica
+    scuffed-up New Balance 574 trainers: nb574
+    a sturdy cream Magimix food processor: magimix
+    Finnish womb chair beside a fireplace: womb_chair
+    a noisy rosella with a blue head: rosella
+    a formidable harpy eagle: harpy
+    a dusty peccary sniffing: peccary
+    an inquisitive gerbil, whole body: gerbil
+    a graceful manta ray with its fins spread: manta
+    a lanky Sloughi dog: sloughi
+    a feisty Schipperke puppy: schipperke
+    lush white camellia blossoms: camellia
+    a neatly halved persimmon: persimmon
+    an old Appalachian psaltery: psaltery
+    a tarnished silver euphonium: euphonium
+    antique copper anemometer on a plain backdrop: anemometer
+    a foaming oak tankard: tankard
+    a hunter's wooden longbow: longbow
+    a slender Ottoman minaret, game ready: minaret
+    a creaky wrought iron weather vane: weather_vane
+    a knobbly brown celeriac: celeriac
+    a sack of rutabagas: rutabaga
+    a plump little potoroo: potoroo
+    a spotless Hillman Imp:
+    a rickety Zundapp moped:
+    a noisy galah:
+    a formidable wolffish:
+    a lanky Deerhound dog:
+    lush white gardenia blossoms:
+    a tarnished silver flugelhorn:
+    a foaming oak flagon:
+    a hunter's wooden blowpipe:
+    a slender Ottoman scimitar:
+    a neatly halved quince:
+    an inquisitive vole:
+  the very thing:
+    Disaronno: disaronno
+    Vittel: vittel
+    swordfish: swordfish
+    bison burger: bison_things
+    swallow nest: swallow_things
+    macadamia brittle: macadamia_things
+    chamomile tea: chamomile_things
+    rhubarb compote: rhubarb_things
+    Primus camping stove: primus
+    persimmon: persimmon
+    trimaran: trimaran
+    longbow: longbow
+    chamois: chamois
+    swallow:
+    weasel:
+    coyote:
+    rhubarb:
+    macadamia:
+    cardamom:
+    chamomile:
+    tuba:
+    Smarties:
+    Polar Vantage 2:
+    Suunto Race 9:
+    gerbil cage:
+    persimmon jam:
+    rutabaga crisps:
+    longbow string:
+    chamois horn:
+    SodaStream cylinder:
+    Disaronno cake:
+    Primus fuel:
+    swordfish steak:
+    euphonium mute:
+    Sloughi calendar:
+    camellia oil:
+    skink tank:
