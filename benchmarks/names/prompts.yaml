@@ -262,7 +262,7 @@ first:
     Rhubarb 1kg:
     Heinz mustard 570 g:
     Marmite 400g:
-    Persimmon 2-pack:
+    Persimmon 2-pack: persimmon
     Arla butter 500g:
     Pixel 8 128GB:
     Cherries 250g: cherry
@@ -639,7 +639,7 @@ second:
     Lychees 500g:
     Hydro Flask 32 oz:
     Kinder Bueno 43g:
-    Celeriac 1 pc:
+    Celeriac 1 pc: celeriac
   plurals:
     floating shelf: shelf
     horse hoof: hoof
@@ -775,7 +775,7 @@ second:
     an ornate silver samurai helmet:
     vintage Hasselblad camera:
     a green Fendt tractor:
-    freshly picked chanterelle mushroom:
+    freshly picked chanterelle mushroom: chanterelle
     a blooming corpse flower:
     hairless Xoloitzcuintle dog:
     red-eyed tree frog:

@@ -294,7 +294,7 @@ class _Reading:
         is_sort = (
             len(self.wanted.words) == 2 and lacking[0] == self.wanted.words[0] and lacking[0].role == "descriptive"
         )
-        is_other = is_sort and not lacking[0].among(vocabulary.DESCRIPTIVE) and self._rivals()
+        is_other = is_sort and not lacking[0].among(vocabulary.DESCRIPTIVE) and bool(self._rivals())
         # So may "a pygmy tamarin" be, whose first word only its place makes a description.
         first = self.held[0]
         is_named = first > self.phrase.start and self.words[first - 1].role == "name" and not self._is_proper()
