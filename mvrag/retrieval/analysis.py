@@ -28,7 +28,7 @@ def all_searchable(texts: Any) -> Any:
 
 
 def arrow_strings(texts: Iterable[str]) -> Any:
-    """`pyarrow.array` and `scalar` import pandas, which is a third of the time that a few new photos take."""
+    """`pyarrow.array` and `scalar` import pandas, for which a few new photos should not wait."""
     import numpy as np
     import pyarrow as pa
 
