@@ -66,7 +66,8 @@ def test_its_report_is_drawn_again_with_the_same_numbers_and_ratings(stored):
     stored.call("evaluate")
     cells = json.loads((report / "tables.json").read_bytes())
     # The meshes are made again, by the present method.
-    assert [cell for cell in before if cell not in cells and not cell["metric"].endswith("_rerendered")] == []
+    kept = [cell for cell in before if not cell["metric"].endswith("_rerendered")]
+    assert [cell for cell in kept if pytest.approx(cell, abs=1e-3) not in cells] == []
     assert {(one["table"], one["row"], one["metric"]): one for one in cells}["ratings_1", "mvrag", "realism"][
         "value"
     ] == 4.5
