@@ -143,7 +143,10 @@ def test_each_setting_that_can_change_a_result_belongs_to_an_asset():
     assert all(any(f"{name}.".startswith(f"{one}.") for name in names) for uses in USES.values() for one in uses)
     left = names - {name for asset in USES for name in used_by(asset, names)}
     exempt = {"profile", "confirm_loss", "compute", "download", "training", "base_model", "evaluation", "render"}
-    assert {name for name in left if name.partition(".")[0] not in exempt} <= {"corpus.captioning.url"}
+    assert {name for name in left if name.partition(".")[0] not in exempt} <= {
+        "corpus.captioning.url",
+        "objects.keep_files",
+    }
 
 
 def test_the_report_lists_its_settings_without_their_paths(finished):
