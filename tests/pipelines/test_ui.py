@@ -38,6 +38,7 @@ def test_the_graph_shows_its_assets(ui):
         expect(page.get_by_text("multiview_shards").first).to_be_visible(timeout=PATIENCE)
 
 
+@pytest.mark.long
 def test_the_launchpads_settings_reach_a_lone_asset_and_its_report(ui):
     run = ui.launch("evaluate", "retrieval: {references: 1}, evaluation: {reconstructed_cases: 0}")
     assert run.is_success and ui.materialize("eval_report").is_success

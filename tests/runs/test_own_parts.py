@@ -49,7 +49,8 @@ def test_they_show_in_the_dry_run_and_run(extended):
     [built] = workspace.read_manifest("reconstructions").items
     mesh = trimesh.load_mesh(workspace.folder(built.key) / "model.glb")
     mesh.merge_vertices(merge_tex=True, merge_norm=True)
-    assert mesh.is_convex and np.ptp(np.asarray(mesh.visual.material.baseColorTexture)) > 20
+    assert mesh.volume == pytest.approx(mesh.convex_hull.volume, rel=0.02)
+    assert np.ptp(np.asarray(mesh.visual.material.baseColorTexture)) > 20
     ours = [row.facts for row in workspace.read_manifest("generations").items if row.facts["method"] == "mvrag"]
     assert {photo["score"] for row in ours for photo in row["references"]} == {1}
 

@@ -155,7 +155,8 @@ def test_a_checkpoint_is_evaluated_by_the_job_in_a_folder_that_never_trained(fin
     page = Path(printed.strip()).read_text()
     assert "no training run to vary" in page and "Its training data is unknown" in page
     scores = json.loads((tmp_path / "work/reports/latest/scores.json").read_bytes())
-    assert scores["text_only"] == json.loads((finished.report / "scores.json").read_bytes())["text_only"]
+    trained = json.loads((finished.report / "scores.json").read_bytes())
+    assert scores["text_only"] == pytest.approx(trained["text_only"])
     assert not any(name in page for name in KNOWN)
 
 

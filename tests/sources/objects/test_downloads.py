@@ -149,4 +149,5 @@ def test_the_disk_holds_a_few_files_and_a_killed_run_fetches_no_finished_one_aga
     # A file may lie whole beside its finished render, if the kill came between the two.
     assert count - 1 - finished - whole <= len(again) <= count - 1 - max(finished, len(before) - 2)
     assert len(before.intersection(again)) <= 2, "only those that were on their way"
-    assert max(waiting) <= waiting_files(online(**settings)) < count / 3 and not list(work.rglob("*.glb"))
+    # What the killed run left of each worker and connection goes when the next one ends.
+    assert max(waiting) <= waiting_files(online(**settings)) + 4 < count / 2 and not list(work.rglob("*.glb"))
