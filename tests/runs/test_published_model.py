@@ -18,6 +18,7 @@ def call(new_site, hub, saved, tmp_path):
     return lambda *arguments, **options: new_site.call(*arguments, **options, **environment)
 
 
+@pytest.mark.long
 def test_own_data_trains_the_published_model_on_a_cpu_only_if_asked(call, new_site):
     small = ["training.steps=2", "render.size=32", "class_filter.min_photos=3", "evaluation.reconstructed_cases=0"]
     run = ["run", "--objects", "objects", "--photos", "photos", *(f"--set={setting}" for setting in small)]
