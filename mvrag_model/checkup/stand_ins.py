@@ -98,6 +98,6 @@ def write_shards(folder: Path) -> Shards:
                 add(objects, f"{key}.target_{view}.png", picture((256, 256), "PNG"))
                 add(objects, f"{key}.reference_{view}.jpg", picture((256, 256), "JPEG"))
         for key in range(120):
-            add(photos, f"{key}.json", json.dumps(label | {"class": key // 5}).encode())
+            add(photos, f"{key}.json", json.dumps(label | {"class": f"class {key // 5}"}).encode())
             add(photos, f"{key}.jpg", picture((512, 384), "JPEG"))
     return [folder / "objects.tar"], [folder / "photos.tar"]
