@@ -2,7 +2,7 @@
 
 import secrets
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
@@ -48,11 +48,9 @@ def generate(
 ) -> None:
     """Generate four views of each prompt from retrieved or given photos."""
     from mvrag.generation.results import RecordedGeneration, produce
+    from mvrag.generation.serving import served_model
     from mvrag.retrieval.library import choose_references
-    from mvrag.store.promoted import is_untuned, serving
-    from mvrag.store.workspace import model_source
     from mvrag_model.placement import placed
-    from mvrag_model.sources import DEFAULT_MODEL
 
     context.with_resource(placed(device, precision))
     sampling = {"steps": steps, "probe_steps": probe_steps, "guidance": guidance, "alpha": alpha}
@@ -67,10 +65,7 @@ def generate(
         raise MVRAGError('Give a prompt, as in: mvrag generate "Cadillac 341" --web')
     else:
         library, online = open_photos(photos, workdir, config)
-        source: dict[str, Any] = {"model": model or DEFAULT_MODEL}
-        if workdir and not model and (served := serving(workspace := open_workspace(workdir))):
-            source = {"model": model_source(workspace, served), "adapter": served.facts.get("adapter")}
-            source["untuned"] = is_untuned(served)
+        source = served_model(open_workspace(workdir) if workdir and not model else None, model).model_dump()
         chosen = [choose_references(prompt, library, pinned or [], exclude or [], online) for prompt in prompts]
         common = {"sampling": config.generation, "azimuth": azimuth, "negative_prompt": negative_prompt, "fast": fast}
         wanted = [

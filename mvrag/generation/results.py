@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ValidationError
 
@@ -19,25 +19,24 @@ from mvrag.common.images import contact_sheet, load_image
 from mvrag.common.layout import VERSION
 from mvrag.common.text import write_csv
 from mvrag.config import ReconstructionSettings
-from mvrag.generation.sampling import Generation, generate_views, load_pipeline, within_reach
+from mvrag.generation.sampling import Generation, OnStep, generate_views, load_pipeline, within_reach
+from mvrag.generation.serving import ServedModel, revision_of
 from mvrag.retrieval.library import CREDITS, described
 from mvrag.store import Facts
 from mvrag.views import CAMERAS_FILE, four_views
 from mvrag_model import BUNDLED
 from mvrag_model.placement import chosen_precision, placed
 
+if TYPE_CHECKING:
+    from mvrag.reconstruction.builder import AssetBuilder
+
 RECORD, CREDITS_FILE = "record.json", "credits.csv"
 log = logging.getLogger(__name__)
 
 
-class RecordedGeneration(Generation):
+class RecordedGeneration(ServedModel, Generation):
     """With the model that makes it, as record.json has it."""
 
-    model: str
-    untuned: bool = False
-    """Whether the model is a work folder's starting checkpoint."""
-    adapter: str | None = None
-    """That of a starting checkpoint, where it takes one from elsewhere."""
     model_revision: str | None = None
     fast: bool
     alpha: float | None = None
@@ -60,64 +59,106 @@ def _reference_name(index: int) -> str:
     return f"reference_{index}.png"
 
 
+class ResultMaker:
+    """Turns generations into result folders, and keeps its models loaded in between. For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._pipeline: Any = None
+        self._loaded_as: tuple[object, ...] | None = None
+        self._revision = ""
+        self._builder: AssetBuilder | None = None
+
+    def load(self, like: RecordedGeneration) -> None:
+        """Replaces the loaded model, unless it is the one that `like` needs."""
+        needed = (like.model, like.adapter, like.fast, like.device, like.precision)
+        if needed == self._loaded_as:
+            return
+        # Before torch is imported, so that a wrong name or an unreachable hub fails at once.
+        revision = revision_of(like.model)
+        if like.model_revision not in (None, revision):
+            log.warning("%s has changed since the record was made, so the views will differ.", like.model)
+        self.unload()
+        # A record's precision may be slow on another kind of device.
+        again = like.device == str(mvrag_model.best_device()[0]) and not chosen_precision()
+        with placed(None, like.precision if again else None):
+            pipeline = load_pipeline(like.model, like.adapter, half_on_cpu=True)
+        if like.fast:
+            pipeline.use_fast_preset()
+        if pipeline.config.toy:
+            remedy = "For real objects: --model yosepyossi/mvrag"
+            log.warning("This is a toy-sized model that knows only the demo's world. %s", remedy)
+        if like.untuned:
+            text_only = "" if pipeline.resampler is not None else ", from the text alone, as it has no adapter"
+            log.warning("No model is promoted, so the starting checkpoint serves%s. See `mvrag promote`.", text_only)
+        self._pipeline, self._loaded_as, self._revision = pipeline, needed, revision
+
+    def unload(self) -> None:
+        """For before `add_3d` on a small card, which cannot hold the diffusion model and LGM together."""
+        if self._loaded_as:
+            from mvrag_model.memory import release
+
+            self._pipeline = self._loaded_as = None
+            release()
+
+    def views(self, batch: Sequence[RecordedGeneration], out: Path, on_step: OnStep | None = None) -> list[Path]:
+        """A new folder in `out` for each, computed together. They differ only in prompt, references and seed.
+
+        `on_step` may raise to cancel, which leaves nothing behind.
+        """
+        self.load(batch[0])
+        pipeline = self._pipeline
+        # Copies, so that the decoded references go with their batch.
+        batch = [within_reach(pipeline, one.model_copy()) if one.untuned else one.model_copy() for one in batch]
+        out.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=out, prefix=".generating-") as scratch:
+            drafts, finished = [Path(scratch, str(index)) for index in range(len(batch))], []
+            for one, draft, used in zip(batch, drafts, generate_views(pipeline, batch, drafts, on_step), strict=True):
+                _describe(one, draft, {**used, "model_revision": self._revision, "device": str(pipeline.device)})
+                finished.append(_move_to_new_folder(draft, out, one))
+        return finished
+
+    def builder(self, settings: ReconstructionSettings) -> AssetBuilder:
+        """Raises if the settings name no known method."""
+        from mvrag.reconstruction.builder import AssetBuilder
+
+        # The height only scales the mesh, so the reconstructor stays loaded.
+        if self._builder is None or self._builder.settings.changed(height=settings.height) != settings:
+            self._builder = AssetBuilder(settings)
+        self._builder.settings = settings
+        return self._builder
+
+    def add_3d(self, folder: Path, settings: ReconstructionSettings) -> Facts:
+        """Adds the mesh and all that goes with it to a result. Raises Rejected if its views yield no shape."""
+        record = json.loads((folder / RECORD).read_bytes())
+        facts = self.builder(settings).build(folder, folder, title=record["prompt"])
+        (folder / RECORD).write_text(json.dumps(record | {"reconstruction": facts}, indent=2))
+        return facts
+
+
 def produce(
     wanted: Sequence[RecordedGeneration], out: Path, batch_size: int, in_3d: ReconstructionSettings | None
 ) -> Iterator[Path]:
-    """Yields each new folder once it is complete. They differ only in prompt, references and seed."""
+    """Yields each new folder once it is complete."""
+    maker, shapeless = ResultMaker(), 0
+    out.mkdir(parents=True, exist_ok=True)
+    made = (
+        folder for batch in itertools.batched(wanted, batch_size, strict=False) for folder in maker.views(batch, out)
+    )
     if not in_3d:
-        yield from _view_folders(wanted, out, batch_size)
+        yield from made
         return
-    from mvrag.reconstruction.builder import AssetBuilder
-
-    builder, shapeless = AssetBuilder(in_3d), 0
-    folders = list(_view_folders(wanted, out, batch_size))
-    from mvrag_model.memory import release
-
-    # All views come first, since a small card cannot hold the diffusion model and LGM together.
-    release()
-    for one, folder in zip(wanted, folders, strict=True):
+    maker.builder(in_3d)
+    folders = list(made)
+    maker.unload()
+    for folder in folders:
         try:
-            log.info("Reconstructed by %s", builder.build(folder, folder, title=one.prompt)["method"])
+            log.info("Reconstructed by %s", maker.add_3d(folder, in_3d)["method"])
         except Rejected as error:
             log.error("%s", error)
             shapeless += 1
         yield folder
     if shapeless:
         raise MVRAGError(f"{shapeless} of the {len(wanted)} results have views but no 3D asset.")
-
-
-def _view_folders(wanted: Sequence[RecordedGeneration], out: Path, batch_size: int) -> Iterator[Path]:
-    first = wanted[0]
-    out.mkdir(parents=True, exist_ok=True)
-    # Before torch is imported, so that a wrong name or an unreachable hub fails at once.
-    try:
-        revision = mvrag_model.model_revision(first.model)
-    except MVRAGError as error:
-        raise MVRAGError(f"{error}. The toy-sized --model starter needs no download.") from error
-    if first.model_revision not in (None, revision):
-        log.warning("%s has changed since the record was made, so the views will differ.", first.model)
-    # A record's precision may be slow on another kind of device.
-    again = first.device == str(mvrag_model.best_device()[0]) and not chosen_precision()
-    with placed(None, first.precision if again else None):
-        pipeline = load_pipeline(first.model, first.adapter, half_on_cpu=True)
-    if first.fast:
-        pipeline.use_fast_preset()
-    if pipeline.config.toy:
-        remedy = "For real objects: --model yosepyossi/mvrag"
-        log.warning("This is a toy-sized model that knows only the demo's world. %s", remedy)
-    if first.untuned:
-        text_only = "" if pipeline.resampler is not None else ", from the text alone, as it has no adapter"
-        log.warning("No model is promoted, so the starting checkpoint serves%s. See `mvrag promote`.", text_only)
-        wanted = [within_reach(pipeline, one) for one in wanted]
-    for start in range(0, len(wanted), batch_size):
-        # Copies, so that the decoded references go with their batch.
-        batch = [one.model_copy() for one in wanted[start : start + batch_size]]
-        with tempfile.TemporaryDirectory(dir=out, prefix=".generating-") as scratch:
-            drafts, finished = [Path(scratch, str(index)) for index in range(len(batch))], []
-            for one, draft, used in zip(batch, drafts, generate_views(pipeline, batch, drafts), strict=True):
-                _describe(one, draft, {**used, "model_revision": revision, "device": str(pipeline.device)})
-                finished.append(_move_to_new_folder(draft, out, one))
-        yield from finished
 
 
 def _describe(generation: RecordedGeneration, folder: Path, used: Facts) -> None:

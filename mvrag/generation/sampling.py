@@ -19,6 +19,8 @@ from mvrag_model.cameras import orthogonal_azimuths
 
 REFERENCE_SIZE = 1024
 ON_THE_CPU = "use --device cpu, or set MVRAG_DEVICE=cpu"
+type OnStep = Callable[[int, int], None]
+"""Called with the denoising steps done, and their total."""
 log = logging.getLogger(__name__)
 
 
@@ -68,14 +70,16 @@ def within_reach[Wanted: Generation](pipeline: Any, generation: Wanted) -> Wante
     return generation if pipeline.resampler is not None else generation.changed(references=[], images=[])
 
 
-def generate_views(pipeline: Any, batch: Sequence[Generation], folders: Sequence[Path]) -> list[Result]:
+def generate_views(
+    pipeline: Any, batch: Sequence[Generation], folders: Sequence[Path], on_step: OnStep | None = None
+) -> list[Result]:
     """Writes a view folder for each, with the first one's steps and guidance, and returns the values that were used."""
     from mvrag_model.memory import if_memory_runs_out, is_out_of_memory, release
 
     with if_memory_runs_out("generation", ON_THE_CPU):
         try:
             with progress("Denoising steps") as report:
-                return _generate_together(pipeline, batch, folders, report)
+                return _generate_together(pipeline, batch, folders, on_step or report)
         except RuntimeError as error:
             if len(batch) == 1 or not is_out_of_memory(error):
                 raise
@@ -86,12 +90,12 @@ def generate_views(pipeline: Any, batch: Sequence[Generation], folders: Sequence
     return [
         used
         for part in (slice(half), slice(half, None))
-        for used in generate_views(pipeline, batch[part], folders[part])
+        for used in generate_views(pipeline, batch[part], folders[part], on_step)
     ]
 
 
 def _generate_together(
-    pipeline: Any, batch: Sequence[Generation], folders: Sequence[Path], report: Callable[[int, int], None]
+    pipeline: Any, batch: Sequence[Generation], folders: Sequence[Path], report: OnStep
 ) -> list[Result]:
     import torch
 

@@ -45,8 +45,8 @@ def test_pinned_and_excluded_photos_and_the_fallback_to_text(site):
 
 
 def test_views_that_yield_no_shape_do_not_stop_the_other_prompts(tmp_path, monkeypatch):
-    def blank_the_first(pipeline, batch, folders):
-        used = generate_views(pipeline, batch, folders)
+    def blank_the_first(pipeline, batch, folders, on_step):
+        used = generate_views(pipeline, batch, folders, on_step)
         for view in folders[0].glob("view_*.png"):
             Image.new("RGB", (64, 64), "grey").save(view)
         return used

@@ -1,0 +1,34 @@
+"""Which model makes users' results."""
+
+from pydantic import BaseModel
+
+import mvrag_model
+from mvrag.common import MVRAGError
+from mvrag.store import Workspace
+from mvrag.store.promoted import is_untuned, serving
+from mvrag.store.workspace import model_source
+from mvrag_model.sources import DEFAULT_MODEL
+
+
+class ServedModel(BaseModel):
+    model: str
+    untuned: bool = False
+    """Whether the model is a work folder's starting checkpoint."""
+    adapter: str | None = None
+    """That of a starting checkpoint, where it takes one from elsewhere."""
+
+
+def served_model(workspace: Workspace | None, named: str | None = None) -> ServedModel:
+    """The named model, or else the one that the work folder serves, or else the published one."""
+    if workspace and not named and (served := serving(workspace)):
+        source = model_source(workspace, served)
+        return ServedModel(model=source, untuned=is_untuned(served), adapter=served.facts.get("adapter"))
+    return ServedModel(model=named or DEFAULT_MODEL)
+
+
+def revision_of(model: str) -> str:
+    """Changes with the weights. Imports no torch."""
+    try:
+        return mvrag_model.model_revision(model)
+    except MVRAGError as error:
+        raise MVRAGError(f"{error}. The toy-sized --model starter needs no download.") from error
