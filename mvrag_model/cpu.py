@@ -6,7 +6,7 @@ import sys
 import torch
 from torch import Tensor, nn
 
-from mvrag_model import tuning
+from mvrag_model import tuning, winograd
 
 # A larger batch of pictures leaves the cache, and is slower for each.
 CPU_BATCH_SIZE = 8
@@ -65,6 +65,9 @@ class TunedLinear(nn.Linear):
 
 class TunedConv(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
+        # Only float16 weights: CPUs that run them lack bfloat16, and MKL's products are at full speed on those.
+        if self.weight.dtype == torch.float16 and _is_plain_inference() and winograd.suits(self, input):
+            return winograd.convolve(input, self.weight, self.bias)
         return self._conv_forward(input, _widened(self.weight, input), self.bias)
 
 

@@ -328,7 +328,10 @@ class MVRAGPipeline(Components):
         if any(counts):
             return_freed_memory(tokens.device)
             pixels = self.preprocess_references([image for group in references for image in group])
-            features = torch.cat([self.unconditional_features(), self.patch_features(pixels)])
+            # The encoder keeps every layer's output, which for several photos is the memory peak of a CPU.
+            parts = pixels.split(1) if pixels.is_cpu else [pixels]
+            features = torch.cat([self.unconditional_features(), *map(self.patch_features, parts)])
+            return_freed_memory(tokens.device)
             blank, *groups = self.resampler(features).split([1, *counts])
             # One blank stands for any number of them, since attention averages over identical tokens.
             blanks = [blank[:count] for count in counts] if sampling.passes == 2 else []

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AutoModel
 
-from mvrag_model import MVRAGPipeline, cpu
+from mvrag_model import MVRAGPipeline, cpu, winograd
 from mvrag_model.attention import split_heads
 from mvrag_model.pixels import as_batches, preprocess
 from mvrag_model.tuning import tuned_process
@@ -82,3 +82,25 @@ def test_attention_in_blocks_is_attention(tokens):
     torch.testing.assert_close(cpu.attend_in_blocks(query, key, value), expected, atol=1e-5, rtol=0)
     halved = cpu.attend_in_blocks(*(part.bfloat16() for part in (query, key, value)))
     assert (halved - expected).norm() / expected.norm() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "is_tiled"),
+    [
+        ((2, 256, 4, 4), {}, True),
+        ((1, 260, 8, 12), {"bias": False}, True),
+        ((1, 256, 6, 8), {}, False),
+        ((1, 256, 8, 8), {"stride": 2}, False),
+        ((1, 256, 8, 8), {"padding_mode": "circular"}, False),
+    ],
+)
+def test_a_wide_convolution_gives_the_same_values_in_tiles(monkeypatch, shape, options, is_tiled):
+    torch.manual_seed(0)
+    calls, convolve = [], winograd.convolve
+    monkeypatch.setattr(winograd, "convolve", lambda *parts: calls.append(parts) or convolve(*parts))
+    narrow = torch.nn.Conv2d(shape[1], 300, 3, padding=1, **options).half()
+    plain, inputs = deepcopy(narrow).float(), torch.randn(shape)
+    with tuned_process(), torch.no_grad():
+        cpu.tune_for_cpu(torch.nn.Sequential(torch.nn.Linear(1, 1), narrow))
+        torch.testing.assert_close(narrow(inputs), plain(inputs), atol=5e-5, rtol=0)
+    assert bool(calls) == is_tiled
