@@ -1,19 +1,18 @@
 """Finds what the user wrote of each file: in a table, or in a small file beside it."""
 
-import json
 import logging
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mvrag.common import MVRAGError, read_text
+from mvrag.common import MVRAGError
 from mvrag.sources.caption_tables import CAPTION_COLUMNS, SPREADSHEETS, CaptionRow, read_caption_table
-from mvrag.sources.caption_texts import caption_of
 from mvrag.sources.files import suffix_of
+from mvrag.sources.side_captions import SideCaptions
 from mvrag.sources.table_files import FileFinder
 from mvrag.store.records import Credited
 
@@ -24,7 +23,6 @@ _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parqu
 _TABLE = re.compile(rf"({'|'.join(_TABLE_NAMES)})s?([ _-].*)?", re.IGNORECASE)
 _BACKUP = re.compile(r"(?<![a-z])(?:old|copy|backup|bak|orig(?:inal)?|prev(?:ious)?|draft)(?![a-z])|\(\d\)", re.I)
 _BESIDE = (".txt", ".caption", ".json")
-MAX_BESIDE_BYTES, MAX_BESIDE_CAPTION = 2**16, 4000
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +42,7 @@ def written_facts(
     names: Sequence[str],
     columns: Sequence[str] = CAPTION_COLUMNS,
     read: set[str] | None = None,
+    side_captions: SideCaptions | None = None,
 ) -> dict[str, Credited]:
     """The `caption` and other columns that the user wrote for `names`. `read` gets the files that were used."""
     others = sorted(set(all_names).difference(names))
@@ -53,8 +52,7 @@ def written_facts(
     for table in tables:
         if table.kind < _OURS:
             written.take_table(table)
-    for name, sides in beside.items():
-        written.take_beside(name, sides)
+    written.take_beside(beside, side_captions or SideCaptions(folder))
     for table in tables:
         if table.kind >= _OURS:
             # The warning below names it.
@@ -109,11 +107,12 @@ class _Written:
             log.warning("%s gives no file a caption, so names are used. If a column has captions, name it text.", path)
         yield from ((name, row) for row in rows for name in matches[row.file])
 
-    def take_beside(self, name: str, sides: Sequence[str]) -> None:
-        for side in sides:
-            if "caption" not in self.facts.get(name, ()) and (caption := caption_beside(self.folder / side)):
-                self.facts[name]["caption"] = caption
-                self.read.add(side)
+    def take_beside(self, beside: dict[str, list[str]], captions: SideCaptions) -> None:
+        for name, sides in beside.items():
+            for side in sides:
+                if "caption" not in self.facts.get(name, ()) and (caption := captions.of(side)):
+                    self.facts[name]["caption"] = caption
+                    self.read.add(side)
 
 
 def _files_beside(others: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:
@@ -123,31 +122,14 @@ def _files_beside(others: Sequence[str], names: Sequence[str]) -> dict[str, list
         for other in others:
             if other[-len(suffix) :].lower() == suffix:
                 by_stem[other[: -len(suffix)]].append(other)
-    found = {name: by_stem.get(name, []) + by_stem.get(posixpath.splitext(name)[0], []) for name in names}
+    found = {name: by_stem.get(name, []) + by_stem.get(name.rpartition(".")[0], []) for name in names}
     return {name: sides for name, sides in found.items() if sides}
-
-
-def caption_beside(path: Path) -> str:
-    """Such a file may as well hold boxes, masks or a licence's text."""
-    try:
-        text = read_text(path) if path.stat().st_size <= MAX_BESIDE_BYTES else ""
-        caption = recorded_caption(json.loads(text)) if text and suffix_of(path.name) == ".json" else caption_of(text)
-    except (OSError, MVRAGError, ValueError, RecursionError) as error:
-        log.warning("%s gives no caption, since it cannot be read: %s", path, error)
-        return ""
-    return caption if len(caption) <= MAX_BESIDE_CAPTION else ""
-
-
-def recorded_caption(record: object) -> str:
-    """From the JSON that describes one file."""
-    fields: Mapping[str, object] = record if isinstance(record, dict) else {}
-    return next(filter(None, (caption_of(fields.get(key)) for key in ("caption", "text", "prompt", "description"))), "")
 
 
 def _tables(others: Sequence[str], beside: set[str]) -> list[_CaptionTable]:
     folders: dict[str, list[tuple[tuple[bool, bool], _CaptionTable]]] = defaultdict(list)
     for name in others:
-        if (suffix := suffix_of(name)) not in _TABLE_SUFFIXES or name in beside:
+        if name in beside or (suffix := suffix_of(name)) not in _TABLE_SUFFIXES:
             continue
         within, base = posixpath.split(name[: -len(suffix)])
         if not (match := _TABLE.fullmatch(base)):

@@ -32,7 +32,7 @@ Inspect = Callable[[Path], tuple[str, Sequence[Path]]]
 """A file → its content digest, and the other files that went into it. It may raise `Rejected`."""
 MAX_MEMBER_BYTES = 2**29
 SCAN_VERSION = 2
-"""Raised when an `Inspect` may answer differently for an unchanged file."""
+"""Raised when an `Inspect`, or `SideCaptions`, may answer differently for an unchanged file."""
 
 
 def suffix_of(name: str) -> str:

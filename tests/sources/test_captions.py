@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from mvrag.common import MVRAGError
+from mvrag.common import MVRAGError, read_text
+from mvrag.sources import side_captions
 from mvrag.sources.caption_tables import read_caption_table
 from mvrag.sources.objects.folder import folder_objects
 from mvrag.sources.photos.folder import folder_photos, list_photos
@@ -299,3 +300,25 @@ def test_a_table_in_a_windows_encoding(written, encoding, first, second):
 def test_a_row_in_another_encoding_garbles_no_other(written):
     table = "file,text\na.jpg,Citroën DS à Paris\n".encode() + "b.jpg,café\n".encode("cp1252")
     assert written("a.jpg b.jpg", {"captions.csv": table}) == {"a.jpg": "Citroën DS à Paris", "b.jpg": "café"}
+
+
+def test_a_caption_beside_a_photo_is_read_again_only_once_it_changes(store, tmp_path, monkeypatch, caplog):
+    (folder := tmp_path / "photos").mkdir()
+    for name, content in {"a.jpg": b"", "a.txt": b"a red mug", "b.jpg": b"", "b.json": b"{", "c.jpg": b""}.items():
+        (folder / name).write_bytes(content)
+    (folder / "c.txt").write_text("Citroën DS", encoding="utf-16")
+    opened = []
+    monkeypatch.setattr(side_captions, "read_text", lambda path: opened.append(path.name) or read_text(path))
+
+    def captions():
+        opened.clear()
+        caplog.clear()
+        return [photo["caption"] for photo in list_photos(store, folder).values()]
+
+    assert captions() == captions() == ["a red mug", "b", "Citroën DS"]
+    assert opened == ["b.json"] and "b.json gives no caption" in caplog.text
+    before = (folder / "a.txt").stat()
+    (folder / "a.txt").write_text("a red jug")
+    os.utime(folder / "a.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
+    (folder / "c.txt").unlink()
+    assert captions() == ["a red jug", "b", "c"]

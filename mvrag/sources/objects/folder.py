@@ -10,6 +10,7 @@ from mvrag.sources.captions import written_facts
 from mvrag.sources.file_names import object_captions
 from mvrag.sources.files import list_folder, scan, suffix_of
 from mvrag.sources.ledger import OtherFiles, nothing_usable
+from mvrag.sources.side_captions import remembered_captions
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Item, Needs, Object, Size, Store, Survey, Work, Workspace
 from mvrag.store.records import Credited
@@ -40,8 +41,9 @@ def folder_objects(
     """`others` counts the files that get no row."""
     listing, read = list_folder(folder, "objects"), set[str]()
     names = model_names(folder, listing.names)
-    written, named = written_facts(folder, listing.names, names, read=read), object_captions(names)
-    root = workspace.location(folder)
+    with remembered_captions(workspace, "objects", folder) as beside:
+        written = written_facts(folder, listing.names, names, read=read, side_captions=beside)
+    named, root = object_captions(names), workspace.location(folder)
     inspect = partial(model_key, root=folder, settings=settings or RenderSettings())
 
     def described(name: str) -> Object:

@@ -15,12 +15,13 @@ from mvrag.common.images import IMAGE_SUFFIXES, load_image
 from mvrag.config import Config
 from mvrag.sources.caption_tables import coco_photos
 from mvrag.sources.caption_texts import caption_of
-from mvrag.sources.captions import caption_beside, written_facts
+from mvrag.sources.captions import written_facts
 from mvrag.sources.file_names import NameLabel, photo_labels
 from mvrag.sources.files import FolderListing, list_folder, scan, suffix_of
 from mvrag.sources.ledger import OtherFiles, nothing_usable, skipped_lines
 from mvrag.sources.photos.imagenet_names import class_facts, synset_of
 from mvrag.sources.photos.shards import laion_facts, shard_photos
+from mvrag.sources.side_captions import SideCaptions, remembered_captions
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Facts, Item, Needs, Photo, Size, Store, Survey, Work, Workspace, rejection
 from mvrag.store.records import Credited
@@ -41,10 +42,11 @@ def photo_names(folder: Path, all_names: list[str]) -> list[str]:
 def _loose_photos(workspace: Workspace, folder: Path, listing: FolderListing, others: OtherFiles) -> dict[str, Photo]:
     names = photo_names(folder, listing.names)
     read = {name for name in listing.names if suffix_of(name) == ".tar"}
-    known = layout_facts(folder, names, read)
-    plain = [name for name in names if name not in known]
-    rest = [n for n in listing.names if n not in read and "annotations" not in n.split("/")] if known else listing.names
-    written = written_facts(folder, rest, plain, read=read) if plain else {}
+    with remembered_captions(workspace, "photos", folder) as beside:
+        known = _layout_facts(folder, names, read, beside)
+        plain = [name for name in names if name not in known]
+        rest = [n for n in listing.names if not known or (n not in read and "annotations" not in n.split("/"))]
+        written = written_facts(folder, rest, plain, read=read, side_captions=beside) if plain else {}
     root, labels = workspace.location(folder), photo_labels(plain)
     photos: dict[str, Photo] = {}
     for name in names:
@@ -105,11 +107,11 @@ def _inspect(path: Path) -> tuple[str, list[Path]]:
     return file_digest(path), []
 
 
-def layout_facts(folder: Path, names: Sequence[str], read: set[str]) -> dict[str, Photo]:
+def _layout_facts(folder: Path, names: Sequence[str], read: set[str], beside: SideCaptions) -> dict[str, Photo]:
     """The facts of photos in COCO's or img2dataset's folders, which name no concept. Each is a concept of its own."""
     directories = defaultdict(list)
     for name in names:
-        directories[posixpath.dirname(name)].append(name)
+        directories[name.rpartition("/")[0]].append(name)
     found: dict[str, Photo] = {}
     for within, inside in directories.items():
         directory = folder / within
@@ -118,7 +120,7 @@ def layout_facts(folder: Path, names: Sequence[str], read: set[str]) -> dict[str
             known = _coco(coco)
             read.add(os.path.relpath(coco, folder))
         elif (directory.parent / f"{directory.name}_stats.json").is_file():
-            known = _img2dataset(directory, [posixpath.basename(name) for name in inside])
+            known = _img2dataset(directory, inside, beside)
             read.update((f"{within}_stats.json", f"{within}.parquet"))
             read.update(posixpath.splitext(name)[0] + suffix for name in inside for suffix in (".txt", ".json"))
         else:
@@ -139,7 +141,7 @@ def _coco(path: Path) -> dict[str, Facts]:
     return {posixpath.basename(name): photo for name, photo in coco_photos(path, whole).items()}
 
 
-def _img2dataset(directory: Path, names: Sequence[str]) -> dict[str, Facts]:
+def _img2dataset(directory: Path, names: Sequence[str], beside: SideCaptions) -> dict[str, Facts]:
     """From the folder's parquet file, which spares opening two more files for each photo."""
     import pyarrow.parquet
 
@@ -150,11 +152,10 @@ def _img2dataset(directory: Path, names: Sequence[str]) -> dict[str, Facts]:
         raise MVRAGError(f"{table} is not img2dataset's list of photos. Replace or remove it.") from error
     found = {}
     for name in names:
-        key = posixpath.splitext(name)[0]
-        record = records.get(key, {})
-        side = directory / f"{key}.txt"
-        caption = record.get("caption") or (caption_beside(side) if side.is_file() else "")
-        found[name] = {"captions": [caption], **laion_facts(record)}
+        stem = posixpath.splitext(name)[0]
+        record, side = records.get(posixpath.basename(stem), {}), f"{stem}.txt"
+        caption = record.get("caption") or (beside.of(side) if (beside.folder / side).is_file() else "")
+        found[posixpath.basename(name)] = {"captions": [caption], **laion_facts(record)}
     return found
 
 

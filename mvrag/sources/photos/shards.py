@@ -11,12 +11,12 @@ from pathlib import Path
 from mvrag.common import Failed, Rejected, bytes_digest, words_of
 from mvrag.common.images import IMAGE_SUFFIXES, load_image
 from mvrag.sources.caption_texts import caption_of
-from mvrag.sources.captions import recorded_caption
 from mvrag.sources.file_names import NameLabel, photo_labels
 from mvrag.sources.files import read_span, stamp, suffix_of, tar_members
 from mvrag.sources.ledger import OtherFiles
 from mvrag.sources.licences import licence_name
 from mvrag.sources.photos.imagenet_names import class_facts, synset_of
+from mvrag.sources.side_captions import recorded_caption
 from mvrag.store import Facts, Item, Job, Photo, Store, Task
 from mvrag_model.files import Member
 
