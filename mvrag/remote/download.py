@@ -68,8 +68,11 @@ class _File:
 
 @cache
 def _client() -> Any:
+    import httpcore2
     import httpx2
 
+    # Its 64 kB cost a turn of the event loop each, and no option sets them.
+    httpcore2.AsyncHTTP11Connection.READ_NUM_BYTES = 2**20
     return httpx2.AsyncClient(follow_redirects=True, timeout=None, limits=httpx2.Limits(max_connections=None))
 
 
