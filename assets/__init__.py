@@ -3,10 +3,10 @@
 Each imports its work when it runs, since the UI, the daemon and every run load these definitions first.
 """
 
-from . import checks, evaluation, images, model, objects
+from . import checks, evaluation, images, model, objects, products
 from .abandoned import fail_abandoned_runs
 from .project import ProjectResource
 
 __all__ = ["ASSET_MODULES", "ProjectResource", "checks", "fail_abandoned_runs"]
 
-ASSET_MODULES = [objects, images, model, evaluation]
+ASSET_MODULES = [objects, images, model, evaluation, products]

@@ -13,14 +13,14 @@ from mvrag.config.loading import default_config_file, load_config
 from mvrag.sources.watching import Watch, watched_folders
 
 from . import assets
-from .jobs import build_index, retrain
+from .jobs import build_index, generate_assets, retrain
 
 WEEKLY = "0 2 * * 0"
 # Dagster ends a tick after 60 s.
 TICK_SECONDS = 20
 RETRY_MINUTES = (10, 60, 360)
 CHANGE_TAG = "mvrag/change"
-_JOBS = {"corpus": build_index.name, "training": retrain.name}
+_JOBS = {"corpus": build_index.name, "training": retrain.name, "products": generate_assets.name}
 _UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING]
 
 
@@ -49,9 +49,10 @@ class _Cursor(Watch):
 
 
 @dg.sensor(
-    jobs=[build_index, retrain],
+    jobs=[build_index, retrain, generate_assets],
     minimum_interval_seconds=300,
-    description="Indexes changed corpus photos, and retrains on changed objects or classes, once a copy has settled. "
+    description="Indexes changed corpus photos, retrains on changed objects or classes, and refreshes the assets of "
+    "the product list, once a copy has settled. "
     f"A run that fails is tried up to {len(RETRY_MINUTES)} more times.",
 )
 def new_files(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:

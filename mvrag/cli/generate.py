@@ -1,16 +1,17 @@
 """The `generate` command."""
 
+import logging
 import secrets
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
 from mvrag.cli.options import Count, Excluded, Given, MinCoverage, Photos, Pinned, Web, command, open_workspace
-from mvrag.cli.tools import open_photos
 from mvrag.common import MVRAGError
 
 commands = Typer()
+log = logging.getLogger(__name__)
 
 
 @command(commands)
@@ -18,6 +19,9 @@ def generate(
     given: Given,
     context: Context,
     prompts: Annotated[list[str] | None, Argument(metavar="PROMPT...")] = None,
+    product_list: Annotated[
+        Path | None, Option("--prompts", metavar="FILE", help="A table of products, or a name on each line.")
+    ] = None,
     photos: Photos = None,
     workdir: Annotated[Path | None, Option(metavar="DIR", help="Use this work folder's index and model.")] = None,
     web: Web = None,
@@ -46,9 +50,9 @@ def generate(
     batch_size: Annotated[int, Option(min=1, help="Results computed together. 8 suits a large GPU.")] = 1,
     again: Annotated[Path | None, Option(metavar="RECORD", help="Reproduce the result of this record.json.")] = None,
 ) -> None:
-    """Generate four views of each prompt from retrieved or given photos."""
+    """Generate four views of each prompt, or of each row of a list, from retrieved or given photos."""
     from mvrag.generation.results import RecordedGeneration, produce
-    from mvrag.generation.serving import served_model
+    from mvrag.generation.serving import open_photos, served_model
     from mvrag.retrieval.library import choose_references
     from mvrag_model.placement import placed
 
@@ -57,20 +61,35 @@ def generate(
     flags = {f"generation.{name}": value for name, value in (sampling | {"elevation": elevation}).items()}
     flags |= {"retrieval.references": count, "retrieval.min_coverage": min_coverage, "retrieval.web": web}
     config = given.load(flags, start={})
+    if again and (prompts or product_list):
+        raise MVRAGError("--again takes its prompt from the record. Leave out the prompt.")
+    if product_list and (prompts or pinned or exclude or len(seeds or []) > 1):
+        remedy = "Leave out prompts, --image, --exclude and any second --seed."
+        raise MVRAGError(f"With --prompts, each row has its own name, photos and seed. {remedy}")
     if again:
-        if prompts:
-            raise MVRAGError("--again takes its prompt from the record. Leave out the prompt.")
         wanted = [RecordedGeneration.read(again)]
-    elif not prompts or not all(prompt.strip() for prompt in prompts):
+    elif not product_list and not (prompts and all(prompt.strip() for prompt in prompts)):
         raise MVRAGError('Give a prompt, as in: mvrag generate "Cadillac 341" --web')
     else:
-        library, online = open_photos(photos, workdir, config)
-        source = served_model(open_workspace(workdir) if workdir and not model else None, model).model_dump()
-        chosen = [choose_references(prompt, library, pinned or [], exclude or [], online) for prompt in prompts]
+        workspace = open_workspace(workdir) if workdir else None
         common = {"sampling": config.generation, "azimuth": azimuth, "negative_prompt": negative_prompt, "fast": fast}
+        common |= served_model(workspace, model).model_dump()
+        like = RecordedGeneration(prompt="", seed=seeds[0] if seeds else config.seed, **common)
+        if product_list:
+            from mvrag.generation.lists.folders import INDEX_PAGE, AssetFolder
+            from mvrag.generation.lists.index import summary_lines
+            from mvrag.generation.lists.making import ListRun
+
+            assets = AssetFolder(out)
+            rows = ListRun(product_list, assets, like, config, photos, workspace, in_3d, batch_size).run()
+            print(out / INDEX_PAGE, flush=True)
+            log.info("%s", "\n".join(summary_lines(rows, assets)))
+            raise Exit(any(row.problem for row in rows))
+        library, online = open_photos(photos, workspace, config)
+        chosen = [(one, choose_references(one, library, pinned or [], exclude or [], online)) for one in prompts or []]
         wanted = [
-            RecordedGeneration(prompt=prompt, references=references, seed=seed, **source, **common)
-            for prompt, references in zip(prompts, chosen, strict=True)
+            like.changed(prompt=prompt, references=references, seed=seed)
+            for prompt, references in chosen
             for seed in seeds or [config.seed if "seed" in config.model_fields_set else secrets.randbits(31)]
         ]
     for folder in produce(wanted, out, batch_size, config.reconstruction if in_3d else None):

@@ -4,7 +4,7 @@ import json
 import logging
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import Annotated, get_args
 
 from typer import Argument, Exit, Option, Typer
 
@@ -23,27 +23,8 @@ from mvrag.cli.options import (
 )
 from mvrag.common import MVRAGError, one_line
 
-if TYPE_CHECKING:
-    from mvrag.config import Config
-    from mvrag.retrieval.library import Library
-    from mvrag.retrieval.web import WebPhotos
-
 commands = Typer()
 log = logging.getLogger(__name__)
-
-
-def open_photos(photos: Path | None, workdir: Path | None, config: Config) -> tuple[Library | None, WebPhotos | None]:
-    """Only the settings of this call turn the web on, and never those that an index was built with."""
-    from mvrag.retrieval.library import Library
-    from mvrag.retrieval.web import WebPhotos
-    from mvrag.sources.photos.fetching import user_store
-
-    library, gate = None, config.retrieval.model_dump(exclude_unset=True)
-    if photos or workdir:
-        library = Library.of_folder(photos, **gate) if photos else Library.of_workdir(open_workspace(workdir), **gate)
-        library.retriever.download = config.download
-    settings = library.retriever.settings if library else config.retrieval
-    return library, WebPhotos(user_store(), settings, config.download) if config.retrieval.web else None
 
 
 @command(commands)
@@ -60,6 +41,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """List the photos that `generate` would use for a prompt."""
+    from mvrag.generation.serving import open_photos
     from mvrag.retrieval.library import WEB_OFFER, described, find_references
     from mvrag.store.workspace import default_workdir
 
@@ -67,7 +49,7 @@ def search(
     config = given.load(flags, start={})
     if not (photos or workdir or pinned or config.retrieval.web) and not (workdir := default_workdir()).exists():
         raise MVRAGError(f"There is nothing to search for {prompt!r}: give --photos or --workdir. {WEB_OFFER}")
-    library, online = open_photos(photos, workdir, config)
+    library, online = open_photos(photos, open_workspace(workdir) if workdir and not photos else None, config)
     found, why_nothing = find_references(prompt, library, pinned or [], exclude or [], online)
     if not found:
         log.info("%s", why_nothing)

@@ -1,5 +1,7 @@
 """Every setting of the pipeline, in one frozen object. A profile changes values, never code paths."""
 
+from pathlib import Path
+
 from pydantic import Field
 
 from mvrag.config.base import Settings
@@ -36,6 +38,17 @@ class BaseModelSettings(Settings):
     """The azimuth from which the base model sees an object's front: 90 for MVDream, 0 for the starter."""
     scratch: ScratchSettings = ScratchSettings()
     """The base that is trained when there is no checkpoint."""
+
+
+class ProductSettings(Settings):
+    file: Path | None = None
+    """A table of products, or a text file with a name on each line. Without one, generated_assets does nothing."""
+    out: Path | None = None
+    """Gets a folder for each row, index.csv and index.html. By default, assets/ in the work folder."""
+    meshes: bool = True
+    """Make a 3D asset of each row, and not only its four views."""
+    batch_size: int = Field(1, ge=1)
+    """Rows computed together. 8 suits a large GPU."""
 
 
 class Config(Settings):
@@ -82,6 +95,8 @@ class Config(Settings):
     """Scores."""
     promotion: PromotionSettings = PromotionSettings()
     """When a newly trained model replaces the current one."""
+    products: ProductSettings = ProductSettings()
+    """The list of names that the served model makes assets of."""
     compute: ComputeSettings = ComputeSettings()
     """Parallelism. Nothing here changes a result."""
 

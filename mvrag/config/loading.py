@@ -32,7 +32,7 @@ FIRST_NEEDED = (
 )
 _DATA = (
     *("objects.folder", "objects.dataset", "classes.folder", "classes.dataset", "corpus.folders", "corpus.coco"),
-    *("corpus.commons", "corpus.lists", "benchmark.folder", "benchmark.dataset"),
+    *("corpus.commons", "corpus.lists", "benchmark.folder", "benchmark.dataset", "products.file"),
 )
 
 

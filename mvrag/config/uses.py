@@ -27,6 +27,7 @@ USES = {
     "eval_scores": ("evaluation",),
     "retrieval_scores": ("evaluation.studies", "evaluation.distractor_captions"),
     "promoted_model": ("promotion",),
+    "generated_assets": ("products", "generation", "retrieval", "reconstruction", "seed"),
 }
 # These change how the work is done, or only the report's page.
 _NO_RESULT = {"compare_with", "retry_minutes", "timeout", "workers", "launch", "compile", "keep_files"}

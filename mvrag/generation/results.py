@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from mvrag.reconstruction.builder import AssetBuilder
 
 RECORD, CREDITS_FILE = "record.json", "credits.csv"
+CONTACT_SHEET = "contact_sheet.png"
+# All that a result has before its mesh.
+VIEW_FILES = ("view_?.png", CAMERAS_FILE, "reference_*.png", CONTACT_SHEET, CREDITS_FILE, RECORD)
 log = logging.getLogger(__name__)
 
 
@@ -50,12 +53,12 @@ class RecordedGeneration(ServedModel, Generation):
             stored = cls.model_validate_json(path.read_bytes())
         except (OSError, ValidationError) as error:
             raise MVRAGError(f"{path} is not the record.json of a result of `mvrag generate`.") from error
-        copies = [load_image(path.parent / _reference_name(index)) for index in range(len(stored.references))]
+        copies = [load_image(path.parent / reference_name(index)) for index in range(len(stored.references))]
         # Measured again, α could differ with the machine's precision.
         return stored.changed(sampling=stored.sampling.changed(alpha=stored.alpha), images=copies)
 
 
-def _reference_name(index: int) -> str:
+def reference_name(index: int) -> str:
     return f"reference_{index}.png"
 
 
@@ -163,15 +166,15 @@ def produce(
 
 def _describe(generation: RecordedGeneration, folder: Path, used: Facts) -> None:
     for index, photo in enumerate(generation.images):
-        photo.save(folder / _reference_name(index), compress_level=1)
+        photo.save(folder / reference_name(index), compress_level=1)
     views = four_views(folder)
     rows = [generation.images, views] if generation.images else [views]
-    contact_sheet(rows, max(128, views[0].width)).save(folder / "contact_sheet.png")
+    contact_sheet(rows, max(128, views[0].width)).save(folder / CONTACT_SHEET)
     model, local = generation.model, Path(generation.model).expanduser()
     record = generation.model_dump(mode="json") | used
     record["model"] = str(local.resolve()) if model not in BUNDLED and local.exists() else model
     record["references"] = references = [described(photo, "file") for photo in generation.references]
-    credited = [one | {"file": _reference_name(index)} for index, one in enumerate(references) if one.keys() & CREDITS]
+    credited = [one | {"file": reference_name(index)} for index, one in enumerate(references) if one.keys() & CREDITS]
     if credited:
         with (folder / CREDITS_FILE).open("w", encoding="utf-8-sig", newline="") as file:
             write_csv(credited, file, ("file", *CREDITS))

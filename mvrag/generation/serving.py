@@ -1,9 +1,15 @@
-"""Which model makes users' results."""
+"""Which model and which photos make users' results."""
+
+from pathlib import Path
 
 from pydantic import BaseModel
 
 import mvrag_model
 from mvrag.common import MVRAGError
+from mvrag.config import Config
+from mvrag.retrieval.library import Library
+from mvrag.retrieval.web import WebPhotos
+from mvrag.sources.photos.fetching import user_store
 from mvrag.store import Workspace
 from mvrag.store.promoted import is_untuned, serving
 from mvrag.store.workspace import model_source
@@ -24,6 +30,18 @@ def served_model(workspace: Workspace | None, named: str | None = None) -> Serve
         source = model_source(workspace, served)
         return ServedModel(model=source, untuned=is_untuned(served), adapter=served.facts.get("adapter"))
     return ServedModel(model=named or DEFAULT_MODEL)
+
+
+def open_photos(
+    photos: Path | None, workspace: Workspace | None, config: Config
+) -> tuple[Library | None, WebPhotos | None]:
+    """Only the settings of this call turn the web on, and never those that an index was built with."""
+    gate = config.retrieval.model_dump(exclude_unset=True)
+    library = Library.of_folder(photos, **gate) if photos else workspace and Library.of_workdir(workspace, **gate)
+    if library:
+        library.retriever.download = config.download
+    settings = library.retriever.settings if library else config.retrieval
+    return library, WebPhotos(user_store(), settings, config.download) if config.retrieval.web else None
 
 
 def revision_of(model: str) -> str:

@@ -29,6 +29,12 @@ def photos(workspace: Workspace, manifest: Manifest[Photo]) -> Image.Image | Non
     return contact_sheet([images[:COLUMNS], images[COLUMNS:]], CELL) if images else None
 
 
+def products(workspace: Workspace, manifest: Manifest) -> Image.Image | None:
+    folders = [workspace.root / item.facts["folder"] for item in manifest.first(ROWS)]
+    rows = [list(map(read_rgba, sorted(folder.glob("view_?.png")))) for folder in folders]
+    return contact_sheet(rows, CELL) if rows else None
+
+
 def training_pictures(workspace: Workspace, manifest: Manifest) -> dict[str, Image.Image]:
     [item] = manifest.items
     names = [name for name in ("curves", "samples") if name in item.facts]

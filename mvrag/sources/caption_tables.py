@@ -1,9 +1,5 @@
 """One caption file, as people and programs save it."""
 
-import csv
-import io
-import json
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +7,20 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mvrag.common import MVRAGError, one_line, read_text
+from mvrag.common import MVRAGError, read_text
 from mvrag.sources.caption_texts import caption_of, reads_as_description
+from mvrag.sources.tables import (
+    HEADER_SEARCH_ROWS,
+    cell_text,
+    delimited_rows,
+    filled,
+    first_rows,
+    plain_name,
+    reading_table,
+    stored_values,
+)
 
-# In order of preference, and spelled as `_plain` leaves them.
+# In order of preference, and spelled as `plain_name` leaves them.
 FILE_COLUMNS = ["filename", "file", "filepath", "path", "imagepath", "image", "photo", "model"]
 FILE_COLUMNS += ["object", "uid", "id", "name"]
 CAPTION_COLUMNS = ("text", "caption", "captions", "prompt", "description", "title", "label", "name")
@@ -28,9 +34,6 @@ _DESCRIBES_NOT = re.compile(
     r"date|datum|time|[fh]otogra|author|autor|owner|user|credit|copyright|camera|lens|location|place|city|country|source"
     r"|split|status|rating|quality|score|hash|md5|sha\d|format|size|mask|path|mail|(?:shot|taken|made|ed)by$"
 )
-SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
-DELIMITERS = ",;\t|"
-HEADER_SEARCH_ROWS = 30
 
 
 class CaptionRow(NamedTuple):
@@ -56,16 +59,11 @@ class _Columns(NamedTuple):
 
     def entries(self, row: Sequence[Any]) -> Iterator[_Entry]:
         """In JSON and parquet, a cell may list several files or captions."""
-        facts = {name: text for name, at in self.facts.items() if at < len(row) and (text := _fact(row[at]))}
+        facts = {name: text for name, at in self.facts.items() if at < len(row) and (text := cell_text(row[at]))}
         texts = {name: row[at] for name, at in self.texts.items()}
         for file in _listed(row[self.file]):
             if file is not None and (name := str(file).strip()):
                 yield _Entry(name, texts, facts)
-
-
-def _fact(cell: Any) -> str:
-    # pandas writes an empty cell as NaN.
-    return "" if isinstance(cell, float) and math.isnan(cell) else one_line(cell)
 
 
 def _captions(cell: Any) -> list[str]:
@@ -80,36 +78,10 @@ def read_caption_table(
     path: Path, is_file: Callable[[str], bool], caption_columns: Sequence[str] = CAPTION_COLUMNS
 ) -> list[CaptionRow]:
     """`is_file` says whether a cell names one of the folder's files, which identifies a table without a header."""
-    table, suffix = _Reader(path, is_file, caption_columns), path.suffix.lower()
-    try:
-        if suffix in SPREADSHEETS:
-            raise MVRAGError(f"{path} is a spreadsheet. Save it as CSV beside it, under the same name.")
-        if suffix == ".parquet":
-            import pyarrow.parquet
-
-            return table.rows(table.from_records(pyarrow.parquet.read_table(path).to_pylist()))
-        if suffix in (".jsonl", ".json", ".ndjson"):
-            return table.rows(table.from_json(list(_json_values(read_text(path)))))
-        return table.rows(table.from_delimited(read_text(path)))
-    except (ValueError, csv.Error, RecursionError) as error:
-        raise MVRAGError(f"{path} cannot be read: {error}. Correct it there.") from error
-
-
-def _plain(column: str) -> str:
-    return re.sub(r"[\W_]", "", column).lower()
-
-
-def _json_values(text: str) -> Iterator[Any]:
-    """Values in sequence, however they are spread over lines."""
-    decoder, gap = json.JSONDecoder(), re.compile(r"[\s,]*")
-    position = 0
-    while (position := gap.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        value, position = decoder.raw_decode(text, position)
-        yield value
-
-
-def _filled(row: Sequence[str]) -> list[int]:
-    return [position for position, cell in enumerate(row) if cell.strip()]
+    table = _Reader(path, is_file, caption_columns)
+    with reading_table(path):
+        values = stored_values(path)
+        return table.rows(table.from_delimited(read_text(path)) if values is None else table.from_json(values))
 
 
 @dataclass
@@ -119,7 +91,7 @@ class _Reader:
     caption_columns: Sequence[str]
 
     def columns(self, names: Sequence[str]) -> _Columns | None:
-        plain = [_plain(name) for name in names]
+        plain = [plain_name(name) for name in names]
         # The imagefolder format also allows file_names, and a prefix as in image_file_name.
         prefixed = [name for name in plain if name.endswith(("filename", "filenames"))]
         file = next((name for name in (*FILE_COLUMNS[:2], *prefixed, *FILE_COLUMNS[2:]) if name in plain), None)
@@ -156,35 +128,34 @@ class _Reader:
         return MVRAGError(f"{problem} Name them file_name and text.")
 
     def from_delimited(self, text: str) -> Iterable[_Entry]:
-        def reader(delimiter: str) -> Any:
-            return csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-
-        starts = {mark: list(islice(reader(mark), HEADER_SEARCH_ROWS)) for mark in DELIMITERS}
+        starts = first_rows(text)
         for index in range(HEADER_SEARCH_ROWS):
             for mark, start in starts.items():
                 row = start[index] if index < len(start) else []
-                if len(filled := _filled(row)) < 2:
+                if len(used := filled(row)) < 2:
                     continue
-                columns, files = self.columns(row), [at for at in filled if self.is_file(row[at].strip())]
+                columns, files = self.columns(row), [at for at in used if self.is_file(row[at].strip())]
                 # A photo may be called image.jpg, and a row may read "model,a red chair".
                 if columns and (not files or columns.facts or columns.texts.keys() & self.caption_columns):
-                    return self._cells(reader(mark), index + 1, columns, filled[-1] + 1)
+                    return self._cells(delimited_rows(text, mark), index + 1, columns, used[-1] + 1)
                 if files:
                     columns = self._without_header(start[index:], files, start[index - 1] if index else [])
-                    return self._cells(reader(mark), index, columns, max(columns.file, *columns.texts.values()) + 1)
+                    return self._cells(
+                        delimited_rows(text, mark), index, columns, max(columns.file, *columns.texts.values()) + 1
+                    )
         if not text.strip():
             return []
         raise self.no_columns(text.strip().splitlines()[:1])
 
     def _without_header(self, rows: list[list[str]], files: list[int], above: list[str]) -> _Columns:
-        if all(len(_filled(row)) > 2 for row in rows if _filled(row)):
+        if all(len(filled(row)) > 2 for row in rows if filled(row)):
             remedy = "Add a first line that names them, with file_name and text among the names."
             raise MVRAGError(f"{self.path} has more than two columns and no header. {remedy}")
         # A caption such as "mug" also fits mug.jpg.
         file = min(files, key=lambda at: "." not in rows[0][at])
-        text = next(at for at in _filled(rows[0]) if at != file)
+        text = next(at for at in filled(rows[0]) if at != file)
         # The row above may be a header in another language.
-        name = _plain(above[text]) if len(_filled(above)) > 1 and text < len(above) else ""
+        name = plain_name(above[text]) if len(filled(above)) > 1 and text < len(above) else ""
         return _Columns(file, {name if _DESCRIBES_NOT.search(name) else "": text}, {})
 
     def _cells(self, reader: Any, skip: int, columns: _Columns, width: int) -> Iterator[_Entry]:

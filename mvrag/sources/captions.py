@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mvrag.common import MVRAGError
-from mvrag.sources.caption_tables import CAPTION_COLUMNS, SPREADSHEETS, CaptionRow, read_caption_table
+from mvrag.sources.caption_tables import CAPTION_COLUMNS, CaptionRow, read_caption_table
 from mvrag.sources.files import suffix_of
 from mvrag.sources.side_captions import SideCaptions
 from mvrag.sources.table_files import FileFinder
+from mvrag.sources.tables import SPREADSHEETS
 from mvrag.store.records import Credited
 
 # In order of preference. Other tools use the last four names for other things, so those may be passed over.

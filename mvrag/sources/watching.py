@@ -1,4 +1,4 @@
-"""Notices changes in folders of any size, a slice of time at a go. No file is read."""
+"""Notices changes in folders of any size, a slice of time at a go. Only the product list is read."""
 
 import os
 import time
@@ -10,17 +10,18 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from mvrag.common import digest
+from mvrag.common import MVRAGError, digest
 from mvrag.config import Config
 from mvrag.sources.files import is_visible, require_folder, stamp
-from mvrag.store.workspace import MARKER
+from mvrag.sources.product_lists import read_product_list
+from mvrag.store.workspace import MARKER, PROMOTIONS, default_workdir
 
 # A listing can be resumed only by reading up to that place again, which must take a small part of a slice.
 MAX_ENTRIES = 2_000_000
 
 
 class Sweep(BaseModel):
-    """The passes over one folder."""
+    """The passes over one folder, or the looks at one file."""
 
     place: list[int] = []
     """Where the current pass goes on: an entry's number in the listing of each folder on the way down."""
@@ -35,6 +36,9 @@ class Sweep(BaseModel):
 
     def advance(self, folder: Path, deadline: float) -> None:
         """By at least one entry, and at most to the end of the pass."""
+        if not folder.is_dir():
+            self.finished = [*self.finished[-1:], zlib.crc32(str(stamp(folder.parent, folder.name)).encode())]
+            return
         total, begun = self.total, False
         for place, number, text in _entries(str(folder), [], self.place, set()):
             if begun and time.monotonic() >= deadline:
@@ -73,11 +77,23 @@ def _entries(folder: str, place: list[int], start: list[int], above: set[str]) -
 
 
 def watched_folders(config: Config) -> dict[str, list[Path]]:
-    """Those of `corpus` and those of `training`, where the settings name any."""
+    """Those of `corpus`, of `training` and of `products`, where the settings name any."""
     classes = [config.classes.folder] if config.classes.folder else config.corpus.folders
     corpus = [*config.corpus.folders, *filter(Path.is_dir, config.corpus.lists)]
     watched = {"corpus": corpus, "training": [*filter(None, [config.objects.folder]), *classes]}
+    for folder in (folder for folders in watched.values() for folder in folders):
+        require_folder(folder, "watched")
+    if listed := config.products.file:
+        # The record of promotions also changes with `mvrag promote` and `mvrag rollback`, which launch nothing.
+        watched["products"] = [listed, *_own_photos(listed), default_workdir().resolve() / PROMOTIONS, *corpus]
     return {name: folders for name, folders in watched.items() if folders}
+
+
+def _own_photos(product_list: Path) -> list[Path]:
+    """What is missing or cannot be read is for the run to name."""
+    with suppress(MVRAGError):
+        return sorted({path for product in read_product_list(product_list).products for path in product.photos})
+    return []
 
 
 class Watch(BaseModel):
@@ -88,7 +104,6 @@ class Watch(BaseModel):
         end = time.monotonic() + seconds
         self.sweeps = {folder: self.sweeps.get(folder, Sweep()) for group in watched.values() for folder in group}
         for done, (folder, sweep) in enumerate(self.sweeps.items()):
-            require_folder(folder, "watched")
             # In shares, so that a small folder does not wait for a large one.
             now = time.monotonic()
             sweep.advance(folder, now + (end - now) / (len(self.sweeps) - done))

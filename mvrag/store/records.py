@@ -170,6 +170,15 @@ class Result(_Classed, total=False):
     scores: dict[str, float]
 
 
+class ListedAsset(TypedDict, total=False):
+    """One row of a product list."""
+
+    caption: str
+    folder: str
+    """Absolute, or relative to the work folder."""
+    doubts: list[str]
+
+
 class Method(TypedDict, total=False):
     group: str
     about: str
@@ -231,3 +240,5 @@ class Summary(TypedDict, total=False):
     report: str
     promoted: bool
     verdict: str
+    to_check: int
+    index: str

@@ -64,3 +64,18 @@ def test_ticks_with_no_time_to_spare_still_reach_a_change(daemon, new_site, monk
     assert daemon.tick() == [] and daemon.said.startswith("Still looking through")
     # Two passes over seven objects, one in each tick. The photos are still in their first pass.
     assert [daemon.tick() for _ in range(14)] == [[]] * 12 + [["retrain"], []]
+
+
+def test_a_change_in_the_list_its_photos_the_corpus_or_the_promotions_refreshes_the_assets(
+    daemon, new_site, monkeypatch
+):
+    root = new_site.root
+    monkeypatch.setenv("MVRAG_WORKDIR", str(root))
+    (root / "mvrag.yaml").write_text((root / "mvrag.yaml").read_text() + "products: {file: list.csv}")
+    (root / "shots").mkdir()
+    assert [daemon.tick(), daemon.tick()] == [["build_index", "retrain"], ["generate_assets"]]
+    for name in ("list.csv", "shots/1.jpg", "promotions.json"):
+        (root / name).write_text("name,photos\nmug,shots")
+        assert [daemon.tick() for _ in range(3)] == [[], ["generate_assets"], []]
+    new_site.add_photos(CONCEPTS[6])
+    assert [daemon.tick(), daemon.tick()] == [[], ["build_index", "retrain", "generate_assets"]]

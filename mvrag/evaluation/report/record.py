@@ -94,7 +94,7 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
 def _settings(config: Config) -> Facts:
     """Those that went into the results. A run keeps the values of its upstream assets."""
     values = flat_values(config)
-    assets = _EVALUATING if config.evaluation.checkpoint else USES.keys() - {"promoted_model"}
+    assets = _EVALUATING if config.evaluation.checkpoint else USES.keys() - {"promoted_model", "generated_assets"}
     used = {name for asset in assets for name in used_by(asset, values)}
     return {name: without_places(value) for name, value in values.items() if name in used}
 
