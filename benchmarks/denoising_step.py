@@ -28,8 +28,10 @@ Step = Callable[[], Tensor]
 
 
 def ours(_: str, latents: Tensor, timesteps: Tensor, text: Tensor, cameras: Tensor, tokens: Tensor) -> Step:
-    unet = MultiViewUNet(**published.unet_config(published.FULL_SIZE)).to(latents).eval()
-    context = tune_for_cpu(unet).project(text, tokens, None, ALPHA, 1.5 - ALPHA)
+    unet = tune_for_cpu(MultiViewUNet(**published.unet_config(published.FULL_SIZE)).to(latents).eval())
+    # On a CPU, float16 weights are computed with in float32.
+    latents, text, tokens = (part.to(unet.dtype) for part in (latents, text, tokens))
+    context = unet.project(text, tokens, None, ALPHA, 1.5 - ALPHA)
     return lambda: unet.predict(latents, timesteps, context, cameras)
 
 

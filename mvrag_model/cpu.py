@@ -17,6 +17,8 @@ FIRST_LAYER_CHANNELS = 16
 LARGE_VOCABULARY = 10_000
 QUERY_BLOCK = 512
 HAS_MKL = sys.platform == "linux" and torch.backends.mkl.is_available()
+# MKL leaves the AVX-512 of AMD's CPUs unused, and takes up to three times as long. Without it, MKL is faster.
+PREFERS_ONEDNN = HAS_MKL and torch.cpu._is_avx512_supported()
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
@@ -32,8 +34,7 @@ def _is_plain_inference() -> bool:
 
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """PyTorch gives float32 products to MKL, which takes up to three times as long on AMD's CPUs."""
-    suits = HAS_MKL and input.is_cpu and input.dtype == torch.float32 and _is_plain_inference()
+    suits = PREFERS_ONEDNN and input.is_cpu and input.dtype == torch.float32 and _is_plain_inference()
     if suits and input.numel() * len(weight) >= MIN_WORK:
         return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
     return nn.functional.linear(input, weight, bias)

@@ -26,6 +26,7 @@ def onednn_calls(monkeypatch):
 
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", counted)
     monkeypatch.setattr(cpu, "MIN_WORK", 1)
+    monkeypatch.setattr(cpu, "PREFERS_ONEDNN", True)
     with tuned_process():
         yield calls
 
