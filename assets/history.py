@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-WORKDIR_TAG = "mvrag/workdir"
+WORKDIR_TAG, EXPERIMENT_TAG = "mvrag/workdir", "mvrag/experiment"
 
 
 def steps_of(instance: dg.DagsterInstance, run: dg.DagsterRun) -> list[str]:

@@ -20,6 +20,6 @@ def base_model() -> Stage:
 @stage("model", ["base_model", *TRAINING_DATA], kinds=["pytorch"], preview=previews.training_pictures, accelerated=True)
 def training_run() -> Stage:
     """The Resampler and the retrieval keys and values, trained on alternating 3D and 2D steps."""
-    from mvrag.training.stages import train, training_needs
+    from mvrag.training.stages import train_named, training_needs
 
-    return Stage(train, training_needs)
+    return Stage(train_named, training_needs)

@@ -14,14 +14,16 @@ from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.config.loading import default_config_file
 from mvrag.config.schema import Setting, settings_tree
+from mvrag.runs.experiment import check_settings, pin_upstream
 from mvrag.runs.settings import Asked, RunSettings, run_settings
 from mvrag.runs.steps import Step, upstream_of
 from mvrag.store import Store, Workspace
+from mvrag.store.experiments import for_run
 from mvrag.store.workspace import MARKER
 from mvrag_model.tuning import tuned_process
 
 from .abandoned import fail_abandoned_runs, interrupt_if_terminated, polling, record_process
-from .history import last_workdir, record_workdir, steps_of
+from .history import EXPERIMENT_TAG, last_workdir, record_workdir, steps_of
 
 # YAML reads 1e-4 as text, which Dagster would refuse as a float. Our own loader checks those.
 _TYPES = {"string": str, "integer": int, "boolean": bool}
@@ -43,7 +45,10 @@ class Project:
 
         with user_errors():
             settings = self.read_settings()
-            return settings._replace(config=settled(settings.config, self.workspace))
+            settings = settings._replace(config=settled(settings.config, self.workspace))
+            check_settings(self.workspace, settings.config)
+            pin_upstream(self.workspace, upstream_of(self.assets, STEPS))
+            return settings
 
     @property
     def config(self) -> Config:
@@ -88,6 +93,7 @@ class ProjectResource(config_class("Settings", settings_tree(), dg.ConfigurableR
 
     workdir: str | None = optional("The work folder. Default: that of the upstream assets, MVRAG_WORKDIR, or ./work.")
     config_file: str | None = optional("A settings file. Default: MVRAG_CONFIG, or ./mvrag.yaml.")
+    name: str | None = optional("Makes this an experiment, which changes nothing that the work folder serves.")
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Project]:
@@ -97,7 +103,9 @@ class ProjectResource(config_class("Settings", settings_tree(), dg.ConfigurableR
         fail_abandoned_runs(instance)
         # Not from the fields, which cannot tell a null from a setting that was left out.
         options = dict(context.resource_config or {})
+        experiment = options.pop("name", None)
         assets = [name for name in steps_of(instance, run) if name in STEPS]
+        assets = [name for name in assets if not (experiment and STEPS[name].serves)]
         # Checks that run alone may look at any asset.
         upstream = upstream_of(assets, STEPS) if assets else list(STEPS)
         again = not options and (len(assets) == 1 or bool(upstream and run.asset_selection))
@@ -107,8 +115,11 @@ class ProjectResource(config_class("Settings", settings_tree(), dg.ConfigurableR
                 workdir = _existing(last_workdir(instance, [*upstream, *assets] if again else upstream))
             default_file = None if "config_file" in options else default_config_file()
             file = options.pop("config_file", None)
-            workspace = Workspace.create(Path(workdir) if workdir else None)
+            workspace = for_run(Workspace.create(Path(workdir) if workdir else None), experiment)
         record_workdir(instance, run.run_id, workspace.root)
+        # A re-execution starts with its parent's tags, and may have lost the name.
+        if workspace.experiment or EXPERIMENT_TAG in run.tags:
+            instance.add_run_tags(run.run_id, {EXPERIMENT_TAG: workspace.experiment or ""})
         asked = Asked(Path(file) if file else None, options)
         read = partial(
             run_settings, asked, workspace, assets=assets, upstream=upstream, again=again, default_file=default_file

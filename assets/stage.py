@@ -14,8 +14,9 @@ from mvrag.common import Failed
 from mvrag.common.images import data_uri
 from mvrag.common.layout import VERSION
 from mvrag.config import Config
+from mvrag.runs.experiment import check_result
 from mvrag.runs.report_server import report_url
-from mvrag.runs.steps import Stage, Step
+from mvrag.runs.steps import Stage, Step, upstream_of
 from mvrag.sources.ledger import REMEDIES, other_counts, skipped_lines
 from mvrag.store import Item, Manifest, Workspace
 
@@ -53,8 +54,14 @@ def stage(
             deps=reads,
             code_version=VERSION,
             pool=ACCELERATOR_POOL if accelerated else None,
+            output_required=not step.serves,
         )
-        def materialize(context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]) -> dg.MaterializeResult:
+        def materialize(
+            context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
+        ) -> Iterator[dg.MaterializeResult]:
+            if step.serves and project.workspace.experiment:
+                context.log.info("An experiment leaves %s as it is.", name)
+                return
             started = time.monotonic()
             workspace, config = project.workspace, project.config
             with user_errors(), _retried(context, config) if networked else nullcontext():
@@ -68,13 +75,18 @@ def stage(
                 if problem:
                     raise dg.Failure(str(problem), metadata=_facts(name, manifest), allow_retries=False) from problem
                 pictures = preview(workspace, manifest) if preview else None
+            report = report_url(home_of(context.instance), context.run.run_id, workspace.run_name)
             places = {
-                "report": dg.MetadataValue.url(report_url(home_of(context.instance), context.run.run_id)),
+                "report": dg.MetadataValue.url(report),
                 "manifest": dg.MetadataValue.path(workspace.manifest_path(name)),
             }
             # The UI keeps this order, and facts can be long.
-            metadata = places | {"profile": config.profile} | _pictures(pictures) | _facts(name, manifest) | places
-            return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(digest))
+            run = {"profile": config.profile} | ({"experiment": workspace.experiment} if workspace.experiment else {})
+            metadata = places | run | _pictures(pictures) | _facts(name, manifest) | places
+            if workspace.experiment:
+                # Or Dagster would show all that the work folder serves as out of date.
+                digest = workspace.served.header(name).get("digest", digest)
+            yield dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(digest))
 
         return materialize
 
@@ -111,6 +123,8 @@ def _build(step: Step, project: Project) -> tuple[Manifest, str]:
         workspace.remove_drafts()
         raise
     digest = manifest.digest
+    if step.name in ("training_run", *upstream_of(["training_run"], STEPS)):
+        check_result(workspace, step.name, digest)
     if "training_run" in project.assets:
         gpu.check_source(config, step.name, digest, workspace)
     return manifest, digest

@@ -31,6 +31,7 @@ from .definitions import defs
 from .engines import reused_engines
 from .jobs import LAST
 
+STEPS = assets.project.STEPS
 log = logging.getLogger("mvrag.launch")
 
 
@@ -52,7 +53,7 @@ def open_instance(workspace: Workspace) -> Iterator[dg.DagsterInstance]:
         raise database_error(error.orig, workspace) from error
 
 
-def _selection(names: Sequence[str]) -> Set[dg.AssetKey]:
+def _selection(names: Sequence[str], experiment: bool) -> Set[dg.AssetKey]:
     graph = defs.resolve_asset_graph()
     known = sorted(key.to_user_string() for key in graph.get_all_asset_keys())
     for name in names:
@@ -60,12 +61,16 @@ def _selection(names: Sequence[str]) -> Set[dg.AssetKey]:
             close = difflib.get_close_matches(name, known, 1)
             hint = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(known)}."
             raise MVRAGError(f"Unknown asset {name}. {hint}")
-    return dg.AssetSelection.assets(*(names or [LAST])).upstream().resolve(graph)
+        if experiment and STEPS[name].serves:
+            remedy = "Leave it out. `mvrag promote NAME` serves an experiment's model."
+            raise MVRAGError(f"An experiment does not make {name}, which the work folder serves. {remedy}")
+    keys = dg.AssetSelection.assets(*(names or [LAST])).upstream().resolve(graph)
+    return {key for key in keys if not (experiment and STEPS[key.to_user_string()].serves)}
 
 
-def planned_assets(names: Sequence[str]) -> dict[str, Step]:
+def planned_assets(names: Sequence[str], *, experiment: bool = False) -> dict[str, Step]:
     """These assets and what they need."""
-    return {key.to_user_string(): assets.project.STEPS[key.to_user_string()] for key in sorted(_selection(names))}
+    return {key.to_user_string(): STEPS[key.to_user_string()] for key in sorted(_selection(names, experiment))}
 
 
 def materialize(names: Sequence[str], asked: Asked, workspace: Workspace, job: str = "full_pipeline") -> None:
@@ -76,10 +81,11 @@ def materialize(names: Sequence[str], asked: Asked, workspace: Workspace, job: s
     options = nested_values({name: typed[name] for name in option_values(asked.options)})
     file = asked.file and str(asked.file.expanduser().resolve())
     settings = {"workdir": str(workspace.root), "config_file": file, **options}
+    settings |= {"name": workspace.experiment} if workspace.experiment else {}
     quiet = {"console": {"config": {"log_level": "CRITICAL"}}}
     run_config = {"resources": {"project": {"config": settings}}, "loggers": quiet}
     with open_instance(workspace) as instance:
-        selection = list(_selection(names)) if names else None
+        selection = list(_selection(names, bool(workspace.experiment))) if names else None
         result = definition.execute_in_process(run_config, instance, asset_selection=selection, raise_on_error=False)
     for check in result.get_asset_check_evaluations():
         if not check.passed and check.blocking:

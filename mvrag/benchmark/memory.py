@@ -11,13 +11,16 @@ from typing import Any
 
 from mvrag.benchmark.held_out import HeldOut, Leak
 from mvrag.common import MVRAGError, concept_key
-from mvrag.store import Case, Facts, Item, Manifest, Photo, Render, Store, Summary
+from mvrag.store import Case, Facts, Item, Manifest, Photo, Render, Store, Summary, Workspace
+from mvrag.store.manifest import StoredManifest
 from mvrag.store.workspace import atomic_text
 
 CASES, TRAINED = "benchmark/cases.json", "benchmark/trained.json"
 OBJECT_SHARDS, CLASS_SHARDS = "multiview_shards", "class_shards"
 CONTENTS = "contents.json"
 """[concept, content digest] of each sample in a shard."""
+Shards = dict[str, tuple[str, Path]]
+"""By name, the stage of each and its contents."""
 log = logging.getLogger(__name__)
 
 
@@ -33,20 +36,44 @@ def _noted(case: Case, earlier: Facts) -> Facts:
     return {"split": case["split"], "object": case["object_content"], "photos": photos, "pool": pool}
 
 
+def _stored_shards(workspace: Workspace) -> Shards:
+    """Once a folder has trained, whatever it has packed counts as trained on."""
+    stages = (OBJECT_SHARDS, CLASS_SHARDS) if (workspace.store / "training_run").exists() else ()
+    pattern = f"*/{'?' * 32}/{CONTENTS}"
+    return {path.parent.name: (stage, path) for stage in stages for path in (workspace.store / stage).glob(pattern)}
+
+
+def _packed_by(run: Workspace) -> Shards:
+    """Where the store also holds the shards of experiments, only a run's manifests tell which are its own."""
+    stages = (OBJECT_SHARDS, CLASS_SHARDS) if run.header("training_run") else ()
+    manifests = {stage: StoredManifest.read(run.manifest_path(stage)) for stage in stages if run.header(stage)}
+    folders = ((stage, run.folder(item.key)) for stage, manifest in manifests.items() for item in manifest.items)
+    return {folder.name: (stage, folder / CONTENTS) for stage, folder in folders}
+
+
 class Memory:
     def __init__(self, store: Store, benchmark: Summary) -> None:
-        """Takes note of the last benchmark and of the shards, before a run replaces them."""
-        self.store, workspace = store, store.workspace
+        """Takes note of the last benchmark and of the shards, before a run replaces them.
+
+        An experiment draws from the work folder's memory, so that their cases pair up, and adds nothing to it.
+        """
+        self.store, workspace = store, store.workspace.served
         header = workspace.header("benchmark")
-        last: Manifest[Case] = store.read("benchmark") if header and not header["problem"] else Manifest([])
+        last: Manifest[Case] = (
+            workspace.read_manifest("benchmark") if header and not header["problem"] else Manifest([])
+        )
         stored = self._read(CASES) or {"cases": {}, "shards": []}
         cases = dict(stored["cases"])
         if last.items:
             name = _benchmark_of(last.facts)
             had = cases.get(name, {})
             cases[name] = had | {case.id: _noted(case.facts, had.get(case.id, {})) for case in last.items}
-        shards = self._note_shards(stored["shards"])
-        if (updated := {"cases": cases, "shards": shards}) != stored:
+        shards = _packed_by(workspace) if stored.get("has_experiments") else _stored_shards(workspace)
+        self._note_trained({name: shards[name] for name in shards.keys() - set(stored["shards"])})
+        updated = stored | {"cases": cases, "shards": sorted(shards)}
+        if store.workspace.experiment:
+            updated["has_experiments"] = True
+        if updated != stored:
             self._write(CASES, updated)
 
         same = _benchmark_of(last.facts) == _benchmark_of(benchmark)
@@ -58,23 +85,17 @@ class Memory:
         }
         self.drawn_with = last.facts.get("drawn_with") if same else None
 
-    def _note_shards(self, noted: list[str]) -> list[str]:
-        """Once a folder has trained, whatever it has packed counts as trained on."""
-        root = self.store.workspace.store
-        if not (root / "training_run").exists():
-            return noted
-        found = {
-            path.parent.name: (stage, path)
-            for stage in (OBJECT_SHARDS, CLASS_SHARDS)
-            for path in (root / stage).glob(f"*/{'?' * 32}/{CONTENTS}")
-        }
-        if new := sorted(found.keys() - set(noted)):
+    def note_promoted(self, experiment: Workspace) -> None:
+        """From now on, what it trained on is what the work folder has trained on."""
+        self._note_trained(_packed_by(experiment))
+
+    def _note_trained(self, shards: Shards) -> None:
+        if shards:
             trained = {stage: set(map(tuple, pairs)) for stage, pairs in self._trained.items()}
-            for stage, path in map(found.__getitem__, new):
+            for stage, path in shards.values():
                 trained[stage].update(map(tuple, self._read(path) or []))
             self._trained = {stage: sorted(pairs) for stage, pairs in trained.items()}
             self._write(TRAINED, self._trained)
-        return sorted(found)
 
     @cached_property
     def _trained(self) -> dict[str, list[Any]]:

@@ -44,19 +44,27 @@ def run(
     photos: Annotated[
         list[Path] | None, Option(metavar="DIR", help="Your photos: the corpus and, by folder, the classes.")
     ] = None,
+    name: Annotated[
+        str | None,
+        Option(
+            "--name", metavar="NAME", help="Run an experiment, which keeps its report and model and serves neither."
+        ),
+    ] = None,
     workdir: Workdir = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what the run would do, and stop.")] = False,
 ) -> None:
     """Materialize these assets and what they need."""
     from mvrag.runs.dry_run import describe
     from mvrag.runs.launching import launcher
+    from mvrag.store.experiments import checked_name, for_run
 
+    name = None if name is None else checked_name(name)
     settings = given.for_run({"profile": profile, "objects.folder": objects, "corpus.folders": photos})
-    planned = launcher().planned_assets(assets or [])
+    planned = launcher().planned_assets(assets or [], experiment=bool(name))
     if dry_run:
-        print("\n".join(describe(settings, planned, workdir)))
+        print("\n".join(describe(settings, planned, workdir, name)))
         return
-    workspace = open_workspace(workdir, create=True)
+    workspace = for_run(open_workspace(workdir, create=True), name)
     launcher().materialize(assets or [], settings, workspace)
     if "eval_report" in planned:
         print(workspace.root / workspace.summary("eval_report")["report"])

@@ -3,7 +3,7 @@
 import logging
 from typing import Annotated
 
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from mvrag.cli.options import Workdir, command, open_workspace
 
@@ -16,7 +16,7 @@ def gc(
     workdir: Workdir = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would be freed, and stop.")] = False,
 ) -> None:
-    """Delete the stored items that no asset's last run, interrupted run or rating uses. Promoted models stay."""
+    """Delete the stored items that no last run, experiment, interrupted run or rating uses. Promoted models stay."""
     from mvrag.store.upkeep import collect_garbage
 
     freed = collect_garbage(open_workspace(workdir), dry_run=dry_run)
@@ -43,11 +43,14 @@ def verify(workdir: Workdir = None) -> None:
 
 
 @command(commands)
-def promote(workdir: Workdir = None) -> None:
-    """Serve the last model that was trained, whatever its verdict."""
+def promote(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="An experiment.")] = None, workdir: Workdir = None
+) -> None:
+    """Serve an experiment's model, or the last one that was trained without a name, whatever its verdict."""
+    from mvrag.store.experiments import existing
     from mvrag.training.promotion import promote_by_hand
 
-    print(promote_by_hand(open_workspace(workdir)))
+    print(promote_by_hand(existing(open_workspace(workdir), name)))
 
 
 @command(commands)

@@ -7,12 +7,14 @@ from typing import NamedTuple, cast
 
 from mvrag.common import MVRAGError
 from mvrag.config import Config
+from mvrag.runs.experiment import check_settings
 from mvrag.runs.preflight import check_world, free_megabytes, settled
 from mvrag.runs.rehearsal import Rehearsal
 from mvrag.runs.settings import Asked, run_settings
 from mvrag.runs.steps import Step, of_kind, survey_needs
 from mvrag.store import Choice, Cost, Credential, Model, Survey, Work
 from mvrag.store.cache import NotStored
+from mvrag.store.experiments import for_run
 from mvrag.store.needs import Program
 from mvrag.store.workmap import core_count
 
@@ -69,9 +71,10 @@ def _lacking(config: Config, step: Step, works: list[Work], survey: Survey, wait
     return [0] * len(works)
 
 
-def describe(asked: Asked, steps: Mapping[str, Step], workdir: Path | None) -> Iterator[str]:
-    survey = Survey(Rehearsal(workdir))
+def describe(asked: Asked, steps: Mapping[str, Step], workdir: Path | None, name: str | None = None) -> Iterator[str]:
+    survey = Survey(for_run(Rehearsal(workdir), name))
     config = settled(run_settings(asked, survey.workspace).config, survey.workspace)
+    check_settings(survey.workspace, config)
     by_asset, root = survey_needs(config, steps, survey), survey.workspace.root
     check_world(config, steps, survey.workspace)
     lines: list[Line] = []

@@ -13,6 +13,7 @@ from mvrag.config.loading import default_config_file, load_config
 from mvrag.runs.settings import Asked
 from mvrag.runs.steps import Step
 from mvrag.store import Workspace
+from mvrag.store.experiments import checked_name, for_run
 from mvrag.store.workspace import atomic_text
 from mvrag_model.tuning import rare_collections
 
@@ -28,7 +29,7 @@ def dagster_home(workspace: Workspace) -> Path:
 
 
 class Launcher(Protocol):
-    def planned_assets(self, names: Sequence[str]) -> dict[str, Step]: ...
+    def planned_assets(self, names: Sequence[str], *, experiment: bool = ...) -> dict[str, Step]: ...
 
     def materialize(self, names: Sequence[str], asked: Asked, workspace: Workspace, job: str = ...) -> None: ...
 
@@ -45,6 +46,7 @@ def run(
     workdir: str | Path | None = None,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    name: str | None = None,
 ) -> Workspace:
     """Materialize these assets and what they need, as `mvrag run` does. `settings` are nested, or have dotted names."""
     # Set while a worker imports the user's script. It would wait for ever on the lock that its parent holds.
@@ -52,7 +54,8 @@ def run(
         raise MVRAGError('Call mvrag.run under `if __name__ == "__main__":`, since its workers import your script.')
     asked = Asked(Path(config) if config else default_config_file(), settings or {})
     load_config(*asked)  # A mistake in them leaves no work folder.
-    workspace = Workspace.create(Path(workdir) if workdir else None)
+    name = None if name is None else checked_name(name)
+    workspace = for_run(Workspace.create(Path(workdir) if workdir else None), name)
     with rare_collections():
         launcher().materialize(assets, asked, workspace)
     return workspace

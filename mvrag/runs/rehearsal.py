@@ -30,7 +30,7 @@ class Rehearsal(Workspace):
 
 def has_work(config: Config, steps: Mapping[str, Step], workspace: Workspace) -> bool:
     """Whether any of the steps, which are in order, lacks an item."""
-    rehearsal = Rehearsal(workspace.root)
+    rehearsal = Rehearsal(workspace.root).of_experiment(workspace.experiment)
     try:
         for name, step in steps.items():
             rehearsal.manifests[name] = step.build(config, rehearsal)

@@ -8,18 +8,20 @@ from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 LOOPBACK = "127.0.0.1"
 PORT_FILE, DEFAULT_PORT = "report-port", 3001
 _OF_A_RUN = re.compile(r"/runs/([0-9a-f-]+)(/.*)")
 
 
-def report_url(dagster_home: Path, run_id: str) -> str:
+def report_url(dagster_home: Path, run_id: str, name: str) -> str:
     """The report of the run's own work folder, since one UI can show the runs of several."""
     port = DEFAULT_PORT
     with suppress(OSError, ValueError):
         port = int((dagster_home / PORT_FILE).read_text())
-    return os.environ.get("MVRAG_REPORT_URL") or f"http://{LOOPBACK}:{port}/runs/{run_id}/latest/"
+    given = os.environ.get("MVRAG_REPORT_URL") if name == "latest" else None
+    return given or f"http://{LOOPBACK}:{port}/runs/{run_id}/{quote(name)}/"
 
 
 def report_server(port: int, workdir: Path, workdir_of: Callable[[str], Path | None]) -> ThreadingHTTPServer:

@@ -22,6 +22,11 @@ class Step(NamedTuple):
     stage: Callable[[], Stage]
     """Imports the work, which loading the definitions must not wait for."""
 
+    @property
+    def serves(self) -> bool:
+        """Whether it changes what the work folder serves, and so is no part of an experiment."""
+        return "promoted_model" in (self.name, *self.reads)
+
     def build(self, config: Config, workspace: Workspace) -> Manifest[Any]:
         store, build = Store(workspace.limited_to({self.name, *self.reads}), config.compute), self.stage().build
         with under_way(workspace, self.name):

@@ -94,8 +94,9 @@ class _SourceCheck:
         self.asset, self.config, self.survey, self.workspace = asset, config, survey, survey.workspace
         self.kind, self.suffixes = ("objects", MODEL_SUFFIXES) if asset == "objects" else ("photos", IMAGE_SUFFIXES)
         self.settings = digest(config.model_dump(mode="json", include=CHOSEN_BY[asset]))
-        self.path = self.workspace.root / "scans" / f"{asset}.json"
-        self.accepted: Facts = json.loads(self.path.read_bytes()) if self.path.exists() else {}
+        self.path = self.workspace.own / "scans" / f"{asset}.json"
+        last = self.workspace.inherited(self.path)
+        self.accepted: Facts = json.loads(last.read_bytes()) if last.exists() else {}
         counts = self.workspace.header(asset).get("counts", {})
         self.count_before = sum(counts.values()) - counts.get("rejected", 0)
 

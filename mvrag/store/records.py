@@ -143,6 +143,10 @@ class Checkpoint(TypedDict, total=False):
     samples: str
     curves: str
     final_loss: dict[str, float]
+    experiment: str
+    """The one that it was promoted from."""
+    trained_cases: list[str]
+    """Those of the work folder's unseen cases that this experiment trained on."""
 
 
 class Result(_Classed, total=False):
@@ -239,6 +243,7 @@ class Summary(TypedDict, total=False):
     scores: dict[str, dict[str, float]]
     report: str
     promoted: bool
+    candidate: str
     verdict: str
     to_check: int
     index: str

@@ -52,7 +52,7 @@ def unless_unchanged[Record: Mapping[str, Any]](
         if (upstream := _upstream(workspace, asset)) is None or (others := outside(config)) is None:
             return built(store, config)
         inputs = digest(_code(), config.model_dump(mode="json"), upstream, others)
-        path = workspace.root / items.LEDGERS / f"{asset}.json"
+        path = workspace.root / items.LEDGERS / workspace.own.relative_to(workspace.root) / f"{asset}.json"
         with suppress(FileNotFoundError, ValueError):
             note = json.loads(path.read_bytes())
             if note["inputs"] == inputs and note["store"] == _stored(workspace, note["stages"]):

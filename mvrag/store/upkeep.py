@@ -12,7 +12,8 @@ from pathlib import Path
 from mvrag.common import file_digest
 from mvrag.common.progress import progress
 from mvrag.store.cache import CHECKSUMS, forget_ledgers
-from mvrag.store.promoted import keep_all, set_aside, without_record
+from mvrag.store.experiments import experiments, trained_by
+from mvrag.store.promoted import keep, keep_all, set_aside, without_record
 from mvrag.store.records import KEY_FIELDS, PATH_FIELDS, Facts
 from mvrag.store.workmap import core_count
 from mvrag.store.workspace import IN_WORKDIR, Workspace
@@ -26,17 +27,21 @@ log = logging.getLogger(__name__)
 @contextmanager
 def under_way(workspace: Workspace, asset: str) -> Iterator[None]:
     """Marks when the asset first began without finishing. No manifest names its items yet, and gc must keep them."""
-    mark = workspace.root / UNFINISHED / asset
+    mark = workspace.own / UNFINISHED / asset
     if not (workspace.read_only or mark.exists()):
-        mark.parent.mkdir(exist_ok=True)
+        mark.parent.mkdir(parents=True, exist_ok=True)
         mark.touch()
     yield
     if not workspace.read_only:
         mark.unlink(missing_ok=True)
 
 
+def _of_every_run(workspace: Workspace, pattern: str) -> list[Path]:
+    return [path for run in (workspace.served, *experiments(workspace)) for path in run.own.glob(pattern)]
+
+
 def used_keys(workspace: Workspace) -> set[str]:
-    """Every item that the last run of an asset used or refers to."""
+    """Every item that the last run of an asset, or an experiment, used or refers to."""
     found: set[str] = set()
 
     def note(record: Facts) -> None:
@@ -47,7 +52,7 @@ def used_keys(workspace: Workspace) -> set[str]:
                 found.add("/".join(path.split("/")[1:4]))
 
     decode = json.JSONDecoder(object_hook=note).decode
-    for manifest in workspace.root.glob("manifests/*.jsonl"):
+    for manifest in _of_every_run(workspace, "manifests/*.jsonl"):
         with manifest.open(encoding="utf-8") as lines:
             # The promoted model's own row is of a record, which needs nothing in the cache.
             for line in [next(lines)] if manifest.stem == "promoted_model" else lines:
@@ -59,10 +64,12 @@ def unused_folders(workspace: Workspace) -> Iterator[Path]:
     """What an interrupted run had finished counts as used, since the next run carries on from it."""
     rated = (json.loads(key.read_bytes()).values() for key in workspace.root.glob("ratings/*/key.json"))
     used = used_keys(workspace) | without_record(workspace) | {one["views"] for study in rated for one in study}
-    last_finished = max((path.stat().st_mtime_ns for path in workspace.root.glob("manifests/*.jsonl")), default=0)
-    begun = {mark.name: mark.stat().st_mtime_ns for mark in workspace.root.glob(f"{UNFINISHED}/*")}
+    last_finished = max((path.stat().st_mtime_ns for path in _of_every_run(workspace, "manifests/*.jsonl")), default=0)
+    begun = {mark: mark.stat().st_mtime_ns for mark in _of_every_run(workspace, f"{UNFINISHED}/*")}
     if begun:
-        log.info("%s did not finish, so all that was stored since it began is kept.", min(begun, key=begun.__getitem__))
+        first = min(begun, key=begun.__getitem__)
+        whose = "" if first.parents[1] == workspace.root else f" of the experiment {first.parents[1].name}"
+        log.info("%s%s did not finish, so all that was stored since it began is kept.", first.name, whose)
     since = min([last_finished + 1, *begun.values()])
     for folder in workspace.store.glob("*/*/*"):
         interrupted = folder.suffix == ".partial" or folder.stat().st_mtime_ns >= since
@@ -112,6 +119,10 @@ def verify(workspace: Workspace) -> dict[str, str]:
                     problems[key] = damage
         if problems:
             forget_ledgers(workspace)
+        # The loss of a plot must not cost an experiment its weights.
+        for model in filter(None, map(trained_by, experiments(workspace))):
+            if problems.keys() & {model.key, model.facts.get("base")}:
+                keep(workspace, model)
         for key in problems.keys() & stored:
             set_aside(workspace, workspace.folder(key), key)
     outcomes = {True: "it was damaged, and is restored from the cache", False: "its weights are damaged"}

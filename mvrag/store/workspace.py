@@ -20,6 +20,7 @@ from mvrag_model.files import replacing
 FORMAT = 1
 IN_WORKDIR = "workdir:"
 MARKER, PROMOTIONS = "mvrag-workdir.json", "promotions.json"
+EXPERIMENTS = "experiments"
 log = logging.getLogger(__name__)
 
 
@@ -38,6 +39,8 @@ class Workspace:
     """Set in a dry run."""
     readable: Collection[str] | None = None
     """The assets whose manifests may be read, while one that has declared them runs."""
+    experiment: str | None = None
+    """An experiment writes manifests of its own. Until it has one, it reads the work folder's."""
 
     def __init__(self, root: Path | None = None) -> None:
         """Open an existing work folder."""
@@ -69,6 +72,29 @@ class Workspace:
         limited.readable = assets
         return limited
 
+    def of_experiment(self, name: str | None) -> Self:
+        seen = copy(self)
+        seen.experiment, seen.readable = name, None
+        return seen
+
+    @property
+    def served(self) -> Self:
+        """As the runs without a name see it."""
+        return self.of_experiment(None)
+
+    @property
+    def run_name(self) -> str:
+        return self.experiment or "latest"
+
+    @property
+    def own(self) -> Path:
+        """Where this run keeps what the next run of its name starts from."""
+        return self.root / EXPERIMENTS / self.experiment if self.experiment else self.root
+
+    def inherited(self, own: Path) -> Path:
+        """That file or, for an experiment that has not written it, the work folder's."""
+        return self.root / own.relative_to(self.own) if self.experiment and not own.exists() else own
+
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Runs take turns, or one would read the manifests that another wrote with other settings."""
@@ -95,10 +121,13 @@ class Workspace:
         """How to record an absolute path, such that `root / location` finds it again."""
         return str(path).removeprefix(f"{self.root}{os.sep}")
 
-    def manifest_path(self, asset: str) -> Path:
+    def own_manifest_path(self, asset: str) -> Path:
         if self.readable is not None and asset not in self.readable:
             raise RuntimeError(f"{asset} is read but not declared. Add it to the asset's `reads`.")
-        return self.root / "manifests" / f"{asset}.jsonl"
+        return self.own / "manifests" / f"{asset}.jsonl"
+
+    def manifest_path(self, asset: str) -> Path:
+        return self.inherited(self.own_manifest_path(asset))
 
     def write_manifest(self, asset: str, manifest: Manifest[Any], problem: str | None = None, **made: Any) -> None:
         """`made` adds to the header."""
@@ -106,7 +135,7 @@ class Workspace:
         self.touched.clear()
         header = {"counts": manifest.counts, "facts": manifest.facts, "problem": problem, "also_uses": also_uses}
         text = manifest.encoded()
-        with replacing(self.manifest_path(asset)) as draft, draft.open("wb") as file:
+        with replacing(self.own_manifest_path(asset)) as draft, draft.open("wb") as file:
             file.writelines([json.dumps(header | made | {"content": content_of(text)}).encode(), b"\n", text])
 
     def read_manifest(self, asset: str) -> Manifest[Any]:
@@ -122,12 +151,20 @@ class Workspace:
             return json.loads(next(file))
         return {}
 
+    def own_header(self, asset: str) -> Facts:
+        return self.header(asset) if self.own_manifest_path(asset).exists() else {}
+
     def summary(self, asset: str) -> Summary:
         return self.header(asset).get("facts", {})
 
     def headers(self) -> dict[str, Facts]:
         """By asset, oldest first."""
-        paths = sorted((self.root / "manifests").glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns)
+        own = self.own_headers()
+        inherited = self.served.headers() if self.experiment else {}
+        return {asset: header for asset, header in inherited.items() if asset not in own} | own
+
+    def own_headers(self) -> dict[str, Facts]:
+        paths = sorted((self.own / "manifests").glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns)
         return {path.stem: self.header(path.stem) for path in paths}
 
 

@@ -9,6 +9,7 @@ from mvrag.common import MVRAGError
 from mvrag.store import Checkpoint, Item, Manifest, Workspace
 from mvrag.store.promoted import History, keep, keep_all, located, serving
 from mvrag.store.workspace import model_source
+from mvrag.training.adoption import adopted
 
 log = logging.getLogger(__name__)
 
@@ -26,18 +27,19 @@ def _name(key: str) -> str:
     return key.rpartition("/")[2]
 
 
-def promote(
-    workspace: Workspace, candidate: Item[Checkpoint], judge: Judge, *, by_hand: bool = False
-) -> Manifest[Checkpoint]:
-    """Its one row is the model that serves afterwards."""
+def promote(workspace: Workspace, candidate: Item[Checkpoint], judge: Judge | None) -> Manifest[Checkpoint]:
+    """Without a judge, it is promoted by hand. The one row is the model that serves afterwards."""
     history = History.read(workspace)
     if history.current and not workspace.read_only:
         keep(workspace, history.current)
-    if not (incumbent := serving(workspace)):
-        raise MVRAGError(f"{workspace.root} has no starting checkpoint. Run `mvrag run base_model`.")
-    if candidate.key == incumbent.key:
+    incumbent = serving(workspace)
+    if incumbent and candidate.key == incumbent.key:
         verdict = Decision(False, "The candidate is already the promoted model.")
-    elif _name(candidate.key) in history.rolled_back and not by_hand:
+    elif not judge:
+        verdict = Decision(True, "Promoted by hand.")
+    elif not incumbent:
+        raise MVRAGError(f"{workspace.root} has no starting checkpoint. Run `mvrag run base_model`.")
+    elif _name(candidate.key) in history.rolled_back:
         verdict = Decision(False, "Refused: this candidate was rolled back.")
     else:
         verdict = judge(incumbent)
@@ -49,15 +51,16 @@ def promote(
         history.promoted.append({"key": candidate.key, "facts": candidate.facts, "verdict": verdict.text})
         history.write(workspace)
     log.info("%s", verdict.text)
-    row = replace(incumbent, id="model", state="computed" if verdict.wins else "reused")
-    return Manifest([row], {"promoted": verdict.wins, "verdict": verdict.text})
+    row = replace(incumbent or candidate, id="model", state="computed" if verdict.wins else "reused")
+    return Manifest([row], {"promoted": verdict.wins, "verdict": verdict.text, "candidate": candidate.key})
 
 
-def promote_by_hand(workspace: Workspace) -> str:
-    """Promotes the last training run, whatever its scores. Returns its folder."""
+def promote_by_hand(run: Workspace) -> str:
+    """Promotes the model of the last training run, or of an experiment, whatever its scores. Returns its folder."""
+    workspace = run.served
     with workspace.exclusive():
-        [candidate] = workspace.read_manifest("training_run").items
-        result = promote(workspace, candidate, lambda _: Decision(True, "Promoted by hand."), by_hand=True)
+        candidate = adopted(run) if run.experiment else workspace.read_manifest("training_run").items[0]
+        result = promote(workspace, candidate, None)
         workspace.write_manifest("promoted_model", result)
     return model_source(workspace, result.items[0])
 

@@ -1,6 +1,7 @@
 """The base model and the training run as cached stages."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,11 @@ from mvrag.curation.shards import SHARD
 from mvrag.models.files import PIPELINE_FILES
 from mvrag.rendering.stage import framing_distance
 from mvrag.store import Checkpoint, Cost, Item, Manifest, Model, Needs, Store, Survey, Task, Work, Workspace
+from mvrag.store.experiments import log_folder
 from mvrag.store.promoted import is_untuned, serving
 from mvrag.store.workspace import IN_WORKDIR, model_source
 from mvrag.training.credits import record_credits
+from mvrag.training.logs import copy_logs, linked_logs
 
 BASE, RUN = "base_model", "training_run"
 
@@ -84,8 +87,24 @@ def training_needs(config: Config, survey: Survey) -> list[Work]:
     return [Work(RUN, 1, Cost(disk=disk, serial=steps * config.training.batch_size * each))]
 
 
-def train(
+def train_named(
     store: Store, config: Config, base_model: Manifest[Checkpoint], multiview_shards: Manifest, class_shards: Manifest
+) -> Manifest[Checkpoint]:
+    """The run itself, whose logs an experiment has under its name. Its ablations' stay in the store."""
+    logs = log_folder(store.workspace) if store.workspace.experiment and not store.workspace.read_only else None
+    trained = train(store, config, base_model, multiview_shards, class_shards, logs)
+    if logs:
+        copy_logs(store.folder(trained.items[0]), logs)
+    return trained
+
+
+def train(
+    store: Store,
+    config: Config,
+    base_model: Manifest[Checkpoint],
+    multiview_shards: Manifest,
+    class_shards: Manifest,
+    logs: Path | None = None,
 ) -> Manifest[Checkpoint]:
     [base], settings, data = base_model.items, config.training, [multiview_shards, class_shards]
 
@@ -93,7 +112,8 @@ def train(
         from mvrag_model.training import train_adapter
 
         source = model_source(store.workspace, base)
-        return train_adapter(source, objects, classes, settings, adapter=base.facts.get("adapter"), **options)
+        with linked_logs(options["folder"], logs) if logs else nullcontext():
+            return train_adapter(source, objects, classes, settings, adapter=base.facts.get("adapter"), **options)
 
     facts = Checkpoint(toy=base.facts["toy"], base=base.key, data=[one.digest for one in data])
     if settings.steps is not None:

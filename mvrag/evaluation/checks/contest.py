@@ -106,6 +106,7 @@ def promote_if_better(
             raise MVRAGError(f"No benchmark case has a {metric} score. Set promotion.metric to one of: {names}.")
         models = (Path(model_source(store.workspace, model)) for model in (candidate, incumbent))
         trained = set().union(*(trained_cases(model, unseen) for model in models))
+        trained |= {case.id for case in unseen if case.id in incumbent.facts.get("trained_cases", ())}
         fresh = [case for case in unseen if case.id not in trained]
         # Without references neither adapter plays a part.
         fair = [case for case in fresh if generations.references(case)]

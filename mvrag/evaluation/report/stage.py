@@ -1,4 +1,4 @@
-"""The report as a cached stage, published at reports/latest."""
+"""The report as a cached stage, published at reports/latest, or for an experiment under its name."""
 
 import base64
 import shutil
@@ -17,7 +17,9 @@ from mvrag.evaluation.report.record import FUNNEL, RECORD, as_earlier, make_reco
 from mvrag.store import Facts, Manifest, Photo, Store, Task, Workspace
 from mvrag.store.cache import CHECKSUMS, checksums
 from mvrag.store.cache import RECORD as STORE_RECORD
-from mvrag_model.files import temporary_name
+from mvrag.store.experiments import LATEST, PREVIOUS, report_folder
+from mvrag.store.promoted import KEPT, History
+from mvrag_model.files import replacing, temporary_name
 
 REPORTED = (*FUNNEL, "base_model", "training_run", "eval_scores", "retrieval_scores")
 THUMBNAIL = 128
@@ -48,18 +50,33 @@ def write_report(store: Store, config: Config) -> Manifest:
     assets = {name: store.read(name, if_any=True) for name in REPORTED}
     require_fresh(**assets)
     record = make_record(config, assets, rated_studies(store.workspace))
-    latest, previous = (store.workspace.root / "reports" / name for name in ("latest", "previous"))
-    if (latest / RECORD).exists() and _differs(as_earlier(read_record(latest)[0]), as_earlier(record)):
+    workspace = store.workspace
+    own, latest, previous = (report_folder(workspace, name) for name in (workspace.run_name, LATEST, PREVIOUS))
+    if workspace.experiment:
+        record["name"] = workspace.experiment
+    elif (latest / RECORD).exists() and _differs(as_earlier(read_record(latest)[0]), as_earlier(record)):
+        keep_with_model(workspace, latest)
         _publish(latest, previous)
-    if earlier := config.evaluation.compare_with or ((previous / RECORD).exists() and previous):
+    before = latest if workspace.experiment else previous
+    if earlier := config.evaluation.compare_with or ((before / RECORD).exists() and before):
         record["earlier"] = as_earlier(read_record(earlier)[0])
     references = [photo for item in assets["generations"].items for photo in item.facts["references"]]
     photos = {photo["key"]: photo for photo in references + scored_photos(assets["benchmark"])}
     task = Task("eval_report", partial(_write, store.workspace, record, photos), checksums(TEMPLATES))
     item = store.one(task, record, name="report")
-    _publish(store.folder(item), latest)
+    _publish(store.folder(item), own)
     main = {name: scores for name, scores in item.facts["scores"].items() if record["methods"][name]["group"] == "main"}
-    return Manifest([item], {"scores": main, "report": "reports/latest/index.html"})
+    return Manifest([item], {"scores": main, "report": workspace.location(own / "index.html")})
+
+
+def keep_with_model(workspace: Workspace, report: Path) -> None:
+    """Before a report goes. A promoted model keeps the record of its scores, for its card."""
+    if (report / RECORD).exists():
+        revision = read_record(report)[0]["run"]["model"]["revision"]
+        for key in (model.key for model in History.read(workspace).models if model.key.endswith(f"/{revision}")):
+            if (workspace.root / KEPT / key).is_dir():
+                with replacing(workspace.root / KEPT / key / RECORD) as draft:
+                    shutil.copyfile(report / RECORD, draft)
 
 
 def _differs(old: Facts, new: Facts) -> bool:

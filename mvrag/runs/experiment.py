@@ -1,0 +1,75 @@
+"""An experiment's life: what its run builds on, what may not change under its name, and its deletion."""
+
+import json
+import shlex
+import shutil
+from collections.abc import Iterable
+
+from mvrag.common import MVRAGError
+from mvrag.config import Config
+from mvrag.config.loading import flat_values
+from mvrag.config.uses import used_by, without_places
+from mvrag.store import Facts, Workspace
+from mvrag.store.experiments import log_folder, report_folder, trained_by
+from mvrag_model.files import replacing, temporary_name
+
+
+def pin_upstream(run: Workspace, upstream: Iterable[str]) -> None:
+    """What an experiment takes from the work folder becomes its own, or the folder's next run would change it."""
+    for asset in upstream if run.experiment else ():
+        if not run.own_header(asset) and run.header(asset):
+            with replacing(run.own_manifest_path(asset)) as draft:
+                shutil.copy2(run.manifest_path(asset), draft)
+
+
+def settings_of(run: Workspace) -> Facts:
+    """Those that went into the assets that it has finished."""
+    finished = {asset: one for asset, one in run.own_headers().items() if one.get("settings") and not one["problem"]}
+    values = {asset: header["settings"]["values"] for asset, header in finished.items()}
+    return {name: without_places(made[name]) for asset, made in values.items() for name in used_by(asset, made)}
+
+
+def _has_results(run: Workspace) -> bool:
+    """Until then, a mistake can be corrected under the same name."""
+    return bool(run.experiment and trained_by(run))
+
+
+def _taken(run: Workspace, difference: str) -> MVRAGError:
+    remedy = f"Choose another name, or free this one with `mvrag runs --delete {shlex.quote(run.run_name)}`."
+    return MVRAGError(f"The experiment {run.run_name} was made with {difference}, and keeps its results. {remedy}")
+
+
+def check_settings(run: Workspace, config: Config) -> None:
+    if not _has_results(run):
+        return
+    now = {name: without_places(value) for name, value in flat_values(config).items()}
+    changed = {name: value for name, value in settings_of(run).items() if now.get(name, value) != value}
+    if changed:
+        shown = (f"{name}={shown_value(value)} (now {shown_value(now[name])})" for name, value in changed.items())
+        raise _taken(run, ", ".join(shown))
+
+
+def check_result(run: Workspace, asset: str, digest: str) -> None:
+    """For an asset that goes into the model. The same settings may name files that have changed."""
+    if _has_results(run) and run.own_header(asset).get("digest", digest) != digest:
+        raise _taken(run, f"other {asset} than this run has")
+
+
+def shown_value(value: object) -> str:
+    """As --set takes it."""
+    return value if isinstance(value, str) and value.isprintable() else json.dumps(value, ensure_ascii=False)
+
+
+def delete_experiment(run: Workspace) -> None:
+    """Its items stay in the store until `mvrag gc`, and a promoted model stays for good."""
+    from mvrag.evaluation.report.stage import keep_with_model
+
+    if not run.experiment:
+        raise MVRAGError(f"{run.run_name} is the work folder's own run. Only an experiment can be deleted.")
+    with run.exclusive():
+        keep_with_model(run, report_folder(run, run.run_name))
+        for folder in (report_folder(run, run.run_name), log_folder(run), run.own):
+            if folder.is_symlink():
+                folder.unlink()
+            elif folder.exists():
+                shutil.rmtree(folder.rename(temporary_name(folder)))
