@@ -24,6 +24,7 @@ def _start_java() -> Any:
         "-XX:+UseSerialGC",
         "-Xms256m",  # The heap would start at a 64th of the machine's memory, in every worker.
         "-XX:-UsePerfData",
+        "-Dtests.seed=0",  # Lucene seeds its hashes by the clock, and the score of a misspelt name follows their order.
         "--enable-native-access=ALL-UNNAMED",  # Lucene maps its files, which Java would warn of.
         "-Djava.util.logging.config.class=java.lang.Object",  # Silences Lucene's notices at start.
         # Log4j's full logger takes most of a second to start. The simple one reports only errors.

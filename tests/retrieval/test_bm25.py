@@ -149,3 +149,20 @@ BM25(None, None).build([{{"caption": str(hash(row / 7))}} for row in range({capt
 """
     result = subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True)
     assert "could not be written whole" in result.stderr.splitlines()[-1]
+
+
+def test_a_misspelt_name_has_one_score_in_every_process(tmp_path):
+    code = """
+import sys
+from pathlib import Path
+from mvrag.config import RetrievalSettings
+from mvrag.retrieval.bm25 import BM25
+
+names = "caribou giraffe elephant leopard flamingo penguin dolphin squirrel antelope kangaroo buffalo gorilla".split()
+slips = [name[:3] + name[2:] for name in names]
+index = BM25(RetrievalSettings(), Path(sys.argv[1]))
+index.build([{"caption": one} for one in [*names, *(f"{slip}x" for slip in slips * 3)]], index.folder)
+print([hit.score for slip in slips for hit in index.passing(slip, 4)])
+"""
+    first, second = (subprocess.check_output([sys.executable, "-c", code, tmp_path / name]) for name in "ab")
+    assert first == second and len(json.loads(first)) >= 12
