@@ -1,7 +1,7 @@
 """BM25 over captions, and the gate that keeps irrelevant photos away from the model (section 3.5)."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -46,13 +46,14 @@ class BM25(ShardedRetriever):
 
     def search(self, prompt: str, depth: int) -> Iterator[Hit]:
         """Plain BM25. Hits are read only as they are taken."""
-        return map(self._hit, self._judged(_wanted(prompt), queries.any_word(prompt), depth))
+        return map(self._hit, self._judged(_judge(_wanted(prompt)), queries.any_word(prompt), depth))
 
     def passing(self, prompt: str, depth: int) -> Iterator[Hit]:
         """The hits that pass with the best verdict, so that what is only near gives way to the very thing."""
         wanted, least = _wanted(prompt), self.settings.min_coverage
+        judge = _judge(wanted)
         for query in queries.by_name(wanted) if least else ():
-            candidates = self._judged(wanted, query, depth)
+            candidates = self._judged(judge, query, depth)
             read: list[_Candidate] = []
             best: tuple[float, ...] = (OTHER,)
             for rank, candidate in enumerate(candidates, 1):
@@ -67,12 +68,12 @@ class BM25(ShardedRetriever):
                 return map(self._hit, alike)
         return (hit for hit in (self.search(prompt, depth) if least <= OTHER else ()) if hit.passes)
 
-    def _judged(self, wanted: Wanted, query: Any, depth: int) -> Iterator[_Candidate]:
+    def _judged(self, judge: Callable[[str], NameVerdict], query: Any, depth: int) -> Iterator[_Candidate]:
         # Most callers stop after a few, and Lucene skips more when it is asked for fewer.
         for start, stop in ((0, min(depth, _FIRST_PAGE)), (_FIRST_PAGE, depth)):
             page = self._searcher.search(query, stop, self._captions.order, True).scoreDocs if start < stop else []
             for found in page[start:]:
-                yield _Candidate(found.doc, found.score, verdict(wanted, self._captions.caption(found.doc)))
+                yield _Candidate(found.doc, found.score, judge(self._captions.caption(found.doc)))
             if len(page) < stop:
                 return
 
@@ -82,6 +83,11 @@ class BM25(ShardedRetriever):
     def _hit(self, candidate: _Candidate) -> Hit:
         photo, (grades, reason) = self._captions.photo(candidate.document), candidate.verdict
         return Hit(photo, round(candidate.score, 4), self._passes(candidate), round(grades[0], 4), reason)
+
+
+def _judge(wanted: Wanted) -> Callable[[str], NameVerdict]:
+    """The photos of one thing often share a caption, and a second query finds again what the first did."""
+    return cache(partial(verdict, wanted))
 
 
 def _wanted(prompt: str) -> Wanted:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 
 from rapidfuzz import process
@@ -31,8 +31,8 @@ def _occurrences() -> dict[str, int]:
     return dict(SpellChecker().word_frequency.dictionary)
 
 
-def is_word(forms: Iterable[str]) -> bool:
-    return any(form in _occurrences() or form in _things() for form in forms)
+def is_word(forms: Collection[str]) -> bool:
+    return not (_occurrences().keys().isdisjoint(forms) and _things().keys().isdisjoint(forms))
 
 
 def is_adjective(word: str) -> bool:
@@ -61,11 +61,15 @@ def _words_by_initial_and_length() -> dict[tuple[str, int], list[str]]:
     return words
 
 
+@cache
+def _words_like(initial: str, length: int) -> list[str]:
+    near = range(length - 1, length + 2)
+    return [word for other in near for word in _words_by_initial_and_length().get((initial, other), ())]
+
+
 def corrections(word: str, slips: int) -> list[str]:
     """The nearest words with the same initial."""
-    lengths = range(len(word) - 1, len(word) + 2)
-    alike = [one for length in lengths for one in _words_by_initial_and_length().get((word[0], length), ())]
-    found = process.extract(word, alike, scorer=OSA.distance, score_cutoff=slips, limit=8)
+    found = process.extract(word, _words_like(word[0], len(word)), scorer=OSA.distance, score_cutoff=slips, limit=8)
     return [correction for correction, *_ in found]
 
 
@@ -89,8 +93,10 @@ def senses(spellings: Iterable[str]) -> list[Synset]:
 
 def respellings(word: str) -> list[str]:
     """Synonyms that differ in one letter, such as "capibara"."""
-    alike = (lemma for sense in senses([word]) for lemma in _lemmas(sense) if len(word) > 4 and lemma.isalpha())
-    return [lemma for lemma in alike if OSA.distance(word, lemma) == 1]
+    meanings = _things().get(word, ()) if len(word) > 4 else ()
+    return [
+        lemma for sense in meanings for lemma in _lemmas(sense) if lemma.isalpha() and OSA.distance(word, lemma) == 1
+    ]
 
 
 def _number(sense: Synset) -> int:

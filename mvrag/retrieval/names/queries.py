@@ -1,6 +1,7 @@
 """The Lucene queries that find every caption worth judging, in the classic query syntax."""
 
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
@@ -20,6 +21,7 @@ from mvrag.retrieval.names.words import Word
 # These keep a query under Lucene's 1,024 terms. The verdict still reads every word.
 _NAME_WORDS, _DETAILS, _LONGEST = 6, 40, 24
 _WITHOUT_E = re.compile("(?<=[aou])e|(?<=a)a")
+_parsing = threading.Lock()
 
 
 @lru_cache(10_000)
@@ -147,15 +149,17 @@ def _escaped(term: str) -> str:
 
 
 @cache
-def _unchanged() -> Any:
-    return java_class("org.apache.lucene.analysis.core.KeywordAnalyzer")()
+def _parser() -> Any:
+    unchanged = java_class("org.apache.lucene.analysis.core.KeywordAnalyzer")()
+    parser = java_class("org.apache.lucene.queryparser.classic.QueryParser")(FIELD, unchanged)
+    parser.setSplitOnWhitespace(True)
+    parser.setFuzzyPrefixLength(1)
+    return parser
 
 
 def _parsed(query: str) -> Any:
     """One call into Java, where building a query takes several for each term."""
     if not query:
         return java_class("org.apache.lucene.search.MatchNoDocsQuery")()
-    parser = java_class("org.apache.lucene.queryparser.classic.QueryParser")(FIELD, _unchanged())
-    parser.setSplitOnWhitespace(True)
-    parser.setFuzzyPrefixLength(1)
-    return parser.parse(query)
+    with _parsing:
+        return _parser().parse(query)

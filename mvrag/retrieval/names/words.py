@@ -36,6 +36,7 @@ _TOKEN = regex.compile(
 )
 _STOP = re.compile(r"[,;:()\[\]{}|!?\n、。「」]|\s[-–—/]+\s|\s['\"‘“]")
 _SIGNS = {"+": "plus", "&": "and"}
+_IRREGULAR_ENDINGS = tuple(ending for line in vocabulary.ENDINGS + vocabulary.CLASSICAL for ending in line)
 _TYPED_WITHOUT_ACCENTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe", "ё": "yo"})
 
 
@@ -75,7 +76,8 @@ def as_typed(words: Sequence[Word]) -> str:
 
 def meanings(words: Sequence[Word]) -> list[Synset]:
     """The things that the words name together."""
-    return _named("".join(f"{word.text} " for word in words[:-1]), words[-1].forms)
+    start = "".join([f"{word.text} " for word in words[:-1]]) if len(words) > 1 else ""
+    return _named(start, words[-1].forms)
 
 
 @lru_cache(50_000)
@@ -95,16 +97,17 @@ def _tokens(text: str) -> Iterator[Word]:
         elif between in {"", "-", "‐", "–"}:
             gap = "none"
         end, last = token.end(), typed
-        if token["east_asian"]:
+        kind = token.lastgroup
+        if kind == "east_asian":
             for part, use, forms in east_asian.segmented(typed):
                 role = "idle" if part in vocabulary.IDLE else use
                 yield Word(part, part, forms | set(map(fold, forms)), role, "stop" if gap == "stop" else "space")
                 gap = "space"
-        elif token["size"] or token["medium"]:
+        elif kind in {"size", "medium"}:
             amount = _amount(token["amount"], token["unit"]) if token["unit"] else fold(typed)
-            yield Word(typed, fold(typed), frozenset([amount]), "size" if token["size"] else "idle", gap)
+            yield Word(typed, fold(typed), frozenset([amount]), "size" if kind == "size" else "idle", gap)
         else:
-            word = _word(typed if token["rest"] else token["letters"] or typed, gap, between if gap == "none" else "")
+            word = _word(token["letters"] if kind == "letters" else typed, gap, between if gap == "none" else "")
             yield word._replace(role="descriptive") if _is_owner(word, typed) else word
 
 
@@ -131,8 +134,7 @@ def _word(typed: str, gap: Gap, hyphen: str) -> Word:
         forms |= {anyascii(form).lower().replace("'", "") for form in (*forms, typed)} - {""}
     forms |= {singular for form in forms for singular in _singulars(form)}
     forms |= {other for form in forms for other in _other_spellings(form)}
-    word = Word(hyphen + typed, text, frozenset(forms), "name", gap)
-    return word._replace(role=_role(word))
+    return Word(hyphen + typed, text, frozenset(forms), _role(hyphen + typed, text, forms), gap)
 
 
 def _singulars(word: str) -> Iterator[str]:
@@ -147,6 +149,8 @@ def _singulars(word: str) -> Iterator[str]:
 def _other_spellings(word: str) -> Iterator[str]:
     yield from vocabulary.SPELLINGS.get(word, ())
     yield from dictionary.respellings(word)
+    if not word.endswith(_IRREGULAR_ENDINGS):
+        return
     for endings in vocabulary.ENDINGS:
         for ending in filter(word.endswith, endings):
             yield from (word.removesuffix(ending) + other for other in endings)
@@ -157,18 +161,18 @@ def _other_spellings(word: str) -> Iterator[str]:
                 yield from (stem + one, stem + many)
 
 
-def _role(word: Word) -> Role:
-    if word.text in vocabulary.ARTICLES or word.text in vocabulary.IDLE:
+def _role(typed: str, text: str, forms: Set[str]) -> Role:
+    if text in vocabulary.ARTICLES or text in vocabulary.IDLE:
         return "idle"
-    if word.text in vocabulary.JOINTS:
+    if text in vocabulary.JOINTS:
         return "joint"
-    if word.text in vocabulary.DESCRIPTIVE:
+    if text in vocabulary.DESCRIPTIVE:
         return "descriptive"
-    if word.text in vocabulary.LIKENESSES:
+    if text in vocabulary.LIKENESSES:
         return "name"
-    if (len(word.text) == 1 and word.text.isascii()) or any(form[0].isdigit() for form in word.forms if form):
+    if (len(text) == 1 and text.isascii()) or any(form[0].isdigit() for form in forms if form):
         return "code"
-    if word.typed.islower() and dictionary.is_adjective(word.text):
+    if typed.islower() and dictionary.is_adjective(text):
         return "descriptive"
     return "name"
 
