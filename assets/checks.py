@@ -29,12 +29,13 @@ def no_leakage(project: dg.ResourceParam[Project]) -> dg.AssetCheckResult:
 @dg.asset_check(asset="eval_scores", additional_deps=["benchmark"])
 def quality(project: dg.ResourceParam[Project]) -> dg.AssetCheckResult:
     """On unseen concepts, the model beats its starting checkpoint, the text alone and the other controls."""
-    from mvrag.evaluation.checks.contest import deciding_metric, gains, unbeaten
+    from mvrag.evaluation.checks.contest import deciding_metric
+    from mvrag.evaluation.gains import gains, unbeaten
 
     store = project.store("eval_scores", "benchmark")
     with user_errors():
         metric = deciding_metric(project.config, store.read("benchmark"))
-        found = gains(store.read("eval_scores"), metric)
+        found = gains([row.facts for row in store.read("eval_scores").items], metric)
     ahead = unbeaten(found)
     verdict = f"does not beat {', '.join(ahead)}" if ahead else "beats every control" if found else "has no score"
     description = f"On unseen concepts, by {metric}, the model {verdict}."

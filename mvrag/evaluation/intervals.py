@@ -8,6 +8,8 @@ from mvrag.store import Facts
 
 RESAMPLES = 2000
 CAUTIOUS_LEVEL = 0.995
+# Fewer cases say too little about the shape of the differences for any interval to hold.
+MIN_CASES = 8
 
 
 def bootstrap(values: Sequence[float], statistic: Callable[..., np.ndarray] = np.mean) -> Facts:
@@ -40,6 +42,14 @@ def cautious_interval(values: Sequence[float]) -> tuple[float, float]:
     below, above = np.maximum(np.quantile(pivots, [1 - tail, tail]) * [1, -1], stdtrit(count - 1, 1 - tail))
     error = sample.std(ddof=1) / np.sqrt(count)
     return float(mean - below * error), float(mean + above * error)
+
+
+def direction(differences: Sequence[float]) -> int:
+    """1 for a clear gain, -1 for a clear loss, and 0 where the cases do not tell."""
+    if len(differences) < MIN_CASES:
+        return 0
+    low, high = cautious_interval(differences)
+    return (low > 0) - (high < 0)
 
 
 def jackknife(value: float, without: Sequence[float], cases: int) -> Facts:

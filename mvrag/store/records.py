@@ -232,6 +232,8 @@ class Summary(TypedDict, total=False):
     """Upstream asset → the digest that it had."""
     text_only_fallbacks: int
     withheld_photos: int
+    from_views: list[str]
+    """The cases whose references are renders of their own object."""
     reconstructor: str
     models: dict[str, dict[str, str]]
     not_computed: dict[str, str]
@@ -242,6 +244,7 @@ class Summary(TypedDict, total=False):
     clip_names: Facts
     scores: dict[str, dict[str, float]]
     report: str
+    candidate: str
     promoted: bool
     candidate: str
     verdict: str

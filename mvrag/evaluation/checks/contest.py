@@ -7,20 +7,17 @@ from statistics import fmean
 from mvrag.common import MVRAGError
 from mvrag.config import Config, PromotionSettings
 from mvrag.evaluation.checks.exposure import trained_cases
-from mvrag.evaluation.intervals import CAUTIOUS_LEVEL, cautious_interval, paired_difference
-from mvrag.evaluation.methods.names import CONTROLS, UNTUNED
+from mvrag.evaluation.gains import COUNTERPARTS, gains, unbeaten, unseen_scores
+from mvrag.evaluation.intervals import CAUTIOUS_LEVEL, MIN_CASES, cautious_interval
+from mvrag.evaluation.methods.names import UNTUNED
 from mvrag.evaluation.methods.stage import Generations
 from mvrag.evaluation.scoring.metric import Column, Metric
 from mvrag.evaluation.scoring.metrics import columns, own_metrics
 from mvrag.evaluation.scoring.stage import score_generations
-from mvrag.store import Case, Checkpoint, Facts, Item, Manifest, Result, Store
+from mvrag.store import Case, Checkpoint, Item, Manifest, Store
 from mvrag.store.promoted import is_untuned
 from mvrag.store.workspace import model_source
 from mvrag.training.promotion import Decision, promote
-
-_COUNTERPARTS = {"dinov2": ("photos", "dinov2_views"), "dinov2_views": ("true_views", "dinov2")}
-# Fewer cases say too little about the shape of the differences for any interval to hold.
-MIN_CASES = 8
 
 
 def deciding_metric(config: Config, benchmark: Manifest[Case]) -> str:
@@ -29,29 +26,11 @@ def deciding_metric(config: Config, benchmark: Manifest[Case]) -> str:
     known: dict[str, Column | Metric] = {**columns({}), **own_metrics(config.evaluation)}
     if metric in known and not known[metric].higher_is_better:
         raise MVRAGError(f"promotion.metric is {metric}, for which lower is better. Choose another, such as dinov2.")
-    if metric not in _COUNTERPARTS:
+    if metric not in COUNTERPARTS:
         return metric
-    needs, counterpart = _COUNTERPARTS[metric]
+    needs, counterpart = COUNTERPARTS[metric]
     has_it = any(case.facts.get(needs) for case in benchmark.items if case.facts["split"] == "unseen")
     return metric if has_it else counterpart
-
-
-def _by_case(scores: Manifest[Result], method: str, metric: str) -> dict[str, float]:
-    """A case takes the counterpart where it has only that, so that objects and photos both count."""
-    names = [_COUNTERPARTS[metric][1], metric] if metric in _COUNTERPARTS else [metric]
-    rows = (row.facts for row in scores.items if (row.facts["method"], row.facts["split"]) == (method, "unseen"))
-    return {row["case"]: row["scores"][name] for row in rows for name in names if name in row["scores"]}
-
-
-def gains(scores: Manifest[Result], metric: str) -> dict[str, Facts]:
-    """Our method's paired gain over each control."""
-    ours = _by_case(scores, "mvrag", metric)
-    return {name: gain for name in CONTROLS if (gain := paired_difference(ours, _by_case(scores, name, metric)))}
-
-
-def unbeaten(found: Mapping[str, Facts]) -> list[str]:
-    """The controls by which the quality check fails."""
-    return [name for name, gain in found.items() if not gain["value"] > 0]
 
 
 def decide(
@@ -101,7 +80,8 @@ def promote_if_better(
         scores = score_generations(
             store, config, benchmark, generations.defaults(candidate, base, unseen), Manifest([])
         )
-        if not (new := _by_case(scores, "mvrag", metric)):
+        results = [row.facts for row in scores.items]
+        if not (new := unseen_scores(results, "mvrag", metric)):
             names = ", ".join(sorted({name for row in scores.items for name in row.facts["scores"]}))
             raise MVRAGError(f"No benchmark case has a {metric} score. Set promotion.metric to one of: {names}.")
         models = (Path(model_source(store.workspace, model)) for model in (candidate, incumbent))
@@ -116,7 +96,8 @@ def promote_if_better(
             remedy = "Mend that, or run `mvrag rollback` or `mvrag promote`."
             raise MVRAGError(f"The promoted model cannot be scored: {error}. {remedy}") from error
         made = Manifest(rows, {"methods": {"mvrag": {"group": "main"}}})
-        old = _by_case(score_generations(store, config, benchmark, made, Manifest([])), "mvrag", metric) if rows else {}
+        scored = score_generations(store, config, benchmark, made, Manifest([])).items if rows else []
+        old = unseen_scores([row.facts for row in scored], "mvrag", metric)
         pairs = [(new[case], old[case]) for case in sorted(new.keys() & old.keys())]
         left_out = {
             "one of the models trained on them": len(trained),
@@ -124,6 +105,6 @@ def promote_if_better(
             f"they have no {metric} score": len(fair) - len(pairs),
         }
         name = f"the {UNTUNED} model" if is_untuned(incumbent) else "the promoted model"
-        return decide(config.promotion.changed(metric=metric), pairs, name, unbeaten(gains(scores, metric)), left_out)
+        return decide(config.promotion.changed(metric=metric), pairs, name, unbeaten(gains(results, metric)), left_out)
 
     return promote(store.workspace, candidate, judge)

@@ -192,6 +192,7 @@ class Generations:
             model={"name": model.facts.get("name", "The training run"), "revision": model.key.rpartition("/")[2]},
             text_only_fallbacks=sum(not self.references(case) for case in cases),
             withheld_photos=self.found.withheld,
+            from_views=sorted(self.found.from_views),
         )
         return Manifest(comparison.rows, summary | made_from(benchmark=self.benchmark, **trained))
 

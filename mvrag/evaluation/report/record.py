@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
+from mvrag.benchmark.cases import scored_photos
 from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.config.loading import flat_values
 from mvrag.config.uses import USES, used_by, without_places
+from mvrag.evaluation.report.pages import credit_of
 from mvrag.store import Facts, Manifest, Result
 
 RECORD = "report.json"
@@ -41,7 +43,9 @@ def read_record(path: Path) -> tuple[Facts, Path]:
 def as_earlier(record: Facts) -> Facts:
     """The part of a record that a later report compares itself with."""
     return {
+        "name": record.get("name"),
         "model": record["run"]["model"],
+        "settings": record["run"].get("settings", {}),
         "models": record["run"]["scoring_models"],
         "segmented": record["run"]["segmented"],
         "cases": {name: case["key"] for name, case in record["cases"].items()},
@@ -60,6 +64,8 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
         references = [{name: one[name] for name in ("id", "key", "caption")} for one in item.facts["references"]]
         used = {name: item.facts.get(name) for name in _OF_A_GENERATION}
         results.append(row.facts | used | {"views": item.key, "references": references})
+    photos_used = [photo for (method, _), row in made.items() if method == "mvrag" for photo in row.facts["references"]]
+    photos_used += scored_photos(assets["benchmark"])
     subset = [row for row in assets["aesthetic_subset"].rows if "score" in row.facts]
     subset.sort(key=lambda row: row.facts["score"])
     cases, funnel = {}, list[Facts]()
@@ -84,6 +90,7 @@ def make_record(config: Config, assets: Mapping[str, Manifest], ratings: list[Fa
         "reconstructions": [row.facts | {"key": row.key} for row in assets["reconstructions"].items],
         "retrieval": {**retrieval.facts, "rows": [row.facts for row in retrieval.items]},
         "ratings": ratings,
+        "credits": {photo["key"]: credit for photo in photos_used if (credit := credit_of(photo))},
         "funnel": funnel,
         "lowest_aesthetic": [row.facts | {"id": row.id, "kept": row.usable} for row in subset[:LOWEST_AESTHETIC]],
         "earlier": None,
@@ -121,6 +128,8 @@ def _run(config: Config, assets: Mapping[str, Manifest]) -> Facts:
         "corpus": assets["corpus"].facts.get("source"),
         "retrieval": config.retrieval.model_dump(include={"method", "references", "min_coverage", "min_score"}),
         "text_only_fallbacks": generations.facts["text_only_fallbacks"],
+        "from_views": generations.facts.get("from_views", []),
+        "metric": config.promotion.metric,
         "withheld_photos": generations.facts["withheld_photos"],
         "elevation": config.generation.elevation,
         "reconstructor": assets["reconstructions"].facts.get("reconstructor"),

@@ -10,6 +10,7 @@ import numpy as np
 
 from mvrag.evaluation.intervals import bootstrap, jackknife, paired_difference
 from mvrag.evaluation.methods.names import MAIN, compared_cases
+from mvrag.evaluation.report.comparison import differing_settings, run_label, run_title, shared_scores
 from mvrag.evaluation.report.ratings import QUESTIONS
 from mvrag.evaluation.scoring.metric import Column
 from mvrag.evaluation.scoring.metrics import ON_VIEWS, RERENDERED, TO_PHOTOS, TO_TRUE_SHAPE, TO_TRUE_VIEWS, columns
@@ -91,6 +92,10 @@ def _set_cells(scores: Mapping[str, Facts], first: Mapping[str, Facts]) -> dict[
     return cells
 
 
+def _side[Value](pairs: Mapping[str, tuple[Value, Value]], side: int) -> dict[str, Value]:
+    return {name: pair[side] for name, pair in pairs.items()}
+
+
 def _by_metric(scores: Mapping[str, Mapping[str, float]]) -> ByMetric:
     turned: ByMetric = defaultdict(dict)
     for case, found in scores.items():
@@ -111,7 +116,8 @@ class Tables:
         }
 
     def all(self) -> list[Table]:
-        return [*self.main(), *self._earlier(), *self._studies(), *self._others()]
+        earlier = [self.earlier()] if self.record["earlier"] else []
+        return [*self.main(), *earlier, *self._studies(), *self._others()]
 
     def main(self) -> Iterator[Table]:
         cases = self.record["cases"].values()
@@ -187,31 +193,26 @@ class Tables:
                 on_known = f"{title}, on known concepts"
                 yield self._scores(f"{study}_known", on_known, study, "known", ("dinov2", *ABLATED))
 
-    def _earlier(self) -> Iterator[Table]:
-        if not (earlier := self.record["earlier"]):
-            return
-        run, cases = self.record["run"], self.record["cases"]
-        unseen = {name: case["key"] for name, case in cases.items() if case["split"] == "unseen"}
-        same = [name for name, key in unseen.items() if earlier["cases"].get(name) == key and name in earlier["scores"]]
-        ours = {name: self.results["mvrag", name]["scores"] for name in same if ("mvrag", name) in self.results}
-        now, then = _by_metric(ours), _by_metric({name: earlier["scores"][name] for name in same})
-
-        def measured_alike(metric: str) -> bool:
-            model = self.columns[metric].model
-            revisions = {used.get(model, {}).get("revision") for used in (run["scoring_models"], earlier["models"])}
-            return len(revisions) == 1 and (metric not in TO_PHOTOS or run["segmented"] == earlier["segmented"])
-
-        in_both = now.keys() & then.keys()
-        shared = {name: one for name, one in self.columns.items() if name in in_both and measured_alike(name)}
-        table = Table("earlier", "Against an earlier run", shared, heading="Run")
-        if shared:
-            table.note = "Our method on the unseen cases and metrics that the two runs share."
-            runs = ("earlier", earlier["model"], then, None), ("this run", run["model"], now, then)
-            for name, model, scores, first in runs:
-                table.rows.append(Row(name, f"{model['name']}, {model['revision'][:12]}", _cells(scores, first)))
-        else:
+    def earlier(self) -> Table:
+        record, earlier = self.record, self.record["earlier"]
+        shared, differing = shared_scores(record, earlier), differing_settings(record, earlier)
+        title = f"Against {run_title(earlier)}"
+        table = Table("earlier", title, {metric: self.columns[metric] for metric in shared}, heading="Run")
+        if not shared:
             table.note = "The two runs share no unseen case that they scored in the same way."
-        yield table
+            return table
+        table.note = "Our method, in each column on the unseen cases that both runs scored in the same way."
+        if not (earlier.get("settings") and "settings" in record["run"]):
+            table.note += " The settings of one of the runs were not recorded."
+        elif not differing:
+            table.note += " No setting differs, so any change comes from the data or the software."
+        then, now = ({metric: _side(pairs, side) for metric, pairs in shared.items()} for side in (0, 1))
+        this = record["run"] | {"name": record.get("name")}
+        table.rows = [
+            Row("earlier", run_label(earlier, _side(differing, 0)), _cells(then, None)),
+            Row("this run", run_label(this, _side(differing, 1)), _cells(now, then)),
+        ]
+        return table
 
     def _others(self) -> Iterator[Table]:
         yield self._clip_names()
