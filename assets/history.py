@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
@@ -12,6 +13,12 @@ WORKDIR_TAG, EXPERIMENT_TAG = "mvrag/workdir", "mvrag/experiment"
 def steps_of(instance: dg.DagsterInstance, run: dg.DagsterRun) -> list[str]:
     assert run.execution_plan_snapshot_id
     return [step.key for step in instance.get_execution_plan_snapshot(run.execution_plan_snapshot_id).steps]
+
+
+def is_experiment(run: dg.DagsterRun) -> bool:
+    """By its config, since a run that still waits has no tag."""
+    resources: Any = run.run_config.get("resources", {})
+    return bool((resources.get("project", {}).get("config") or {}).get("name"))
 
 
 def home_of(instance: dg.DagsterInstance) -> Path:

@@ -31,7 +31,8 @@ _UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED, dg.D
 )
 def weekly_retraining(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
     assets.fail_abandoned_runs(context.instance)
-    if context.instance.get_runs_count(dg.RunsFilter(job_name=retrain.name, statuses=_UNFINISHED)):
+    waiting = context.instance.get_runs(dg.RunsFilter(job_name=retrain.name, statuses=_UNFINISHED))
+    if not all(map(assets.history.is_experiment, waiting)):
         return dg.SkipReason("A retraining is already waiting, and will see the same files.")
     return dg.RunRequest()
 
@@ -92,7 +93,8 @@ def _minutes_since_failure(instance: dg.DagsterInstance, change: _Change) -> flo
     for last in instance.get_run_records(dg.RunsFilter(tags={CHANGE_TAG: change.tag}), limit=1):
         run = last.dagster_run
         good = dg.RunsFilter(job_name=run.job_name, statuses=[dg.DagsterRunStatus.SUCCESS])
-        mended = any(other.storage_id > last.storage_id for other in instance.get_run_records(good, limit=1))
+        since = instance.get_run_records(good, cursor=run.run_id, ascending=True)
+        mended = not all(assets.history.is_experiment(other.dagster_run) for other in since)
         if run.status == dg.DagsterRunStatus.FAILURE and not mended:
             return (time.time() - (last.end_time or last.update_timestamp.timestamp())) / 60
     return None

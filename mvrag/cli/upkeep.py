@@ -47,15 +47,21 @@ def promote(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="An experiment.")] = None, workdir: Workdir = None
 ) -> None:
     """Serve an experiment's model, or the last one that was trained without a name, whatever its verdict."""
+    from mvrag.evaluation.report.promotion import show_promotions
     from mvrag.store.experiments import existing
     from mvrag.training.promotion import promote_by_hand
 
-    print(promote_by_hand(existing(open_workspace(workdir), name)))
+    workspace = open_workspace(workdir)
+    print(promote_by_hand(existing(workspace, name)))
+    show_promotions(workspace)
 
 
 @command(commands)
 def rollback(workdir: Workdir = None) -> None:
     """Go back to the model that served before the current one: an earlier promotion, or the starting checkpoint."""
+    from mvrag.evaluation.report.promotion import show_promotions
     from mvrag.training.promotion import roll_back
 
-    print(roll_back(open_workspace(workdir)))
+    workspace = open_workspace(workdir)
+    print(roll_back(workspace))
+    show_promotions(workspace)

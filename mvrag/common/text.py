@@ -93,3 +93,9 @@ def write_csv(rows: Iterable[Mapping[str, object]], file: IO[str], columns: Sequ
 
 def _as_text(cell: object) -> object:
     return _FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A table for a terminal."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]

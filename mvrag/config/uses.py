@@ -1,5 +1,6 @@
 """Which settings go into which asset's results."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -45,3 +46,8 @@ def without_places(value: object) -> object:
     if isinstance(value, list):
         return list(map(without_places, value))
     return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
+
+def shown_value(value: object) -> str:
+    """As --set takes it."""
+    return value if isinstance(value, str) and value.isprintable() else json.dumps(value, ensure_ascii=False)

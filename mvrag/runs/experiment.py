@@ -1,16 +1,17 @@
 """An experiment's life: what its run builds on, what may not change under its name, and its deletion."""
 
-import json
-import shlex
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 from mvrag.common import MVRAGError
 from mvrag.config import Config
 from mvrag.config.loading import flat_values
-from mvrag.config.uses import used_by, without_places
+from mvrag.config.uses import shown_value, used_by, without_places
 from mvrag.store import Facts, Workspace
-from mvrag.store.experiments import log_folder, report_folder, trained_by
+from mvrag.store.experiments import existing, log_folder, report_folder, trained_by
+from mvrag.training.logs import clear_logs
 from mvrag_model.files import replacing, temporary_name
 
 
@@ -25,7 +26,7 @@ def pin_upstream(run: Workspace, upstream: Iterable[str]) -> None:
 def settings_of(run: Workspace) -> Facts:
     """Those that went into the assets that it has finished."""
     finished = {asset: one for asset, one in run.own_headers().items() if one.get("settings") and not one["problem"]}
-    values = {asset: header["settings"]["values"] for asset, header in finished.items()}
+    values = {asset: one["settings"]["values"] for asset, one in finished.items()}
     return {name: without_places(made[name]) for asset, made in values.items() for name in used_by(asset, made)}
 
 
@@ -35,7 +36,7 @@ def _has_results(run: Workspace) -> bool:
 
 
 def _taken(run: Workspace, difference: str) -> MVRAGError:
-    remedy = f"Choose another name, or free this one with `mvrag runs --delete {shlex.quote(run.run_name)}`."
+    remedy = f"Choose another name, or free this one with `mvrag runs --delete {run.run_name}`."
     return MVRAGError(f"The experiment {run.run_name} was made with {difference}, and keeps its results. {remedy}")
 
 
@@ -55,21 +56,18 @@ def check_result(run: Workspace, asset: str, digest: str) -> None:
         raise _taken(run, f"other {asset} than this run has")
 
 
-def shown_value(value: object) -> str:
-    """As --set takes it."""
-    return value if isinstance(value, str) and value.isprintable() else json.dumps(value, ensure_ascii=False)
-
-
-def delete_experiment(run: Workspace) -> None:
-    """Its items stay in the store until `mvrag gc`, and a promoted model stays for good."""
+def delete_experiments(workspace: Workspace, names: Iterable[str]) -> None:
+    """Their items stay in the store until `mvrag gc`, and a promoted model stays for good."""
     from mvrag.evaluation.report.stage import keep_with_model
 
-    if not run.experiment:
-        raise MVRAGError(f"{run.run_name} is the work folder's own run. Only an experiment can be deleted.")
-    with run.exclusive():
-        keep_with_model(run, report_folder(run, run.run_name))
-        for folder in (report_folder(run, run.run_name), log_folder(run), run.own):
-            if folder.is_symlink():
-                folder.unlink()
-            elif folder.exists():
+    runs = [existing(workspace, name) for name in names]
+    if not all(run.experiment for run in runs):
+        raise MVRAGError("latest is the work folder's own run. Only an experiment can be deleted.")
+    with workspace.exclusive():
+        for run in runs:
+            # A damaged report must not make its experiment undeletable.
+            with suppress(MVRAGError):
+                keep_with_model(run, report_folder(run, run.run_name))
+            clear_logs(log_folder(run))
+            for folder in filter(Path.exists, (report_folder(run, run.run_name), run.own)):
                 shutil.rmtree(folder.rename(temporary_name(folder)))

@@ -12,8 +12,10 @@ class Daemon:
     def __init__(self, instance, cursor=None):
         self.instance, self.cursor, self.said = instance, cursor, None
 
-    def record(self, job, status, tags=None):
-        self.instance.create_run_for_job(defs.resolve_job_def(job), status=dg.DagsterRunStatus[status], tags=tags)
+    def record(self, job, status, tags=None, name=None):
+        config = {"resources": {"project": {"config": {"name": name}}}} if name else None
+        options = {"status": dg.DagsterRunStatus[status], "tags": tags, "run_config": config}
+        self.instance.create_run_for_job(defs.resolve_job_def(job), **options)
 
     def tick(self, status="SUCCESS"):
         result = new_files.evaluate_tick(dg.build_sensor_context(self.instance, self.cursor, definitions=defs))
@@ -55,6 +57,18 @@ def test_a_run_that_was_cancelled_is_running_or_was_made_good_is_not_tried_again
     if status == "FAILURE":
         daemon.record("retrain", "SUCCESS")
     assert daemon.tick() == []
+
+
+def test_an_experiment_stands_in_for_no_retraining(daemon, monkeypatch):
+    monkeypatch.setattr("pipelines.automation.RETRY_MINUTES", (0,))
+    daemon.record("retrain", "SUCCESS")
+    assert "retrain" in daemon.tick("FAILURE")
+    daemon.record("retrain", "SUCCESS", name="trial")
+    assert daemon.tick() == ["retrain"]
+    with dg.instance_for_test() as instance:
+        for name, answer in (("trial", dg.RunRequest), (None, dg.SkipReason)):
+            Daemon(instance).record("retrain", "NOT_STARTED", name=name)
+            assert isinstance(weekly_retraining(dg.build_schedule_context(instance)), answer)
 
 
 def test_ticks_with_no_time_to_spare_still_reach_a_change(daemon, new_site, monkeypatch):

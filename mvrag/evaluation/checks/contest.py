@@ -11,6 +11,7 @@ from mvrag.evaluation.gains import COUNTERPARTS, gains, unbeaten, unseen_scores
 from mvrag.evaluation.intervals import CAUTIOUS_LEVEL, MIN_CASES, cautious_interval
 from mvrag.evaluation.methods.names import UNTUNED
 from mvrag.evaluation.methods.stage import Generations
+from mvrag.evaluation.report.promotion import show_promotions
 from mvrag.evaluation.scoring.metric import Column, Metric
 from mvrag.evaluation.scoring.metrics import columns, own_metrics
 from mvrag.evaluation.scoring.stage import score_generations
@@ -107,4 +108,6 @@ def promote_if_better(
         name = f"the {UNTUNED} model" if is_untuned(incumbent) else "the promoted model"
         return decide(config.promotion.changed(metric=metric), pairs, name, unbeaten(gains(results, metric)), left_out)
 
-    return promote(store.workspace, candidate, judge)
+    result = promote(store.workspace, candidate, judge)
+    show_promotions(store.workspace, result.facts)
+    return result

@@ -12,6 +12,7 @@ from mvrag.config import Config
 from mvrag.evaluation.freshness import require_fresh
 from mvrag.evaluation.report.files import SHOWN_PHOTOS, VIEWERS, shown_results, write_files
 from mvrag.evaluation.report.pages import TEMPLATES, photo_uri, strip_uri
+from mvrag.evaluation.report.promotion import show_promotions
 from mvrag.evaluation.report.ratings import rated_studies
 from mvrag.evaluation.report.record import FUNNEL, RECORD, as_earlier, make_record, read_record
 from mvrag.store import Facts, Manifest, Photo, Store, Task, Workspace
@@ -47,10 +48,10 @@ def _write(workspace: Workspace, record: Facts, photos: Mapping[str, Photo], _: 
 
 
 def write_report(store: Store, config: Config) -> Manifest:
+    workspace = store.workspace
     assets = {name: store.read(name, if_any=True) for name in REPORTED}
     require_fresh(**assets)
-    record = make_record(config, assets, rated_studies(store.workspace))
-    workspace = store.workspace
+    record = make_record(config, assets, rated_studies(workspace))
     own, latest, previous = (report_folder(workspace, name) for name in (workspace.run_name, LATEST, PREVIOUS))
     if workspace.experiment:
         record["name"] = workspace.experiment
@@ -62,9 +63,10 @@ def write_report(store: Store, config: Config) -> Manifest:
         record["earlier"] = as_earlier(read_record(earlier)[0])
     references = [photo for item in assets["generations"].items for photo in item.facts["references"]]
     photos = {photo["key"]: photo for photo in references + scored_photos(assets["benchmark"])}
-    task = Task("eval_report", partial(_write, store.workspace, record, photos), checksums(TEMPLATES))
+    task = Task("eval_report", partial(_write, workspace, record, photos), checksums(TEMPLATES))
     item = store.one(task, record, name="report")
     _publish(store.folder(item), own)
+    show_promotions(workspace.served)
     main = {name: scores for name, scores in item.facts["scores"].items() if record["methods"][name]["group"] == "main"}
     return Manifest([item], {"scores": main, "report": workspace.location(own / "index.html")})
 
