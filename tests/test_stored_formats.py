@@ -67,7 +67,8 @@ def test_its_report_is_drawn_again_with_the_same_numbers_and_ratings(stored):
     cells = json.loads((report / "tables.json").read_bytes())
     # The meshes are made again, by the present method.
     kept = [cell for cell in before if not cell["metric"].endswith("_rerendered")]
-    assert [cell for cell in kept if pytest.approx(cell, abs=1e-3) not in cells] == []
+    now = [{name: cell[name] for name in before[0]} for cell in cells]
+    assert [cell for cell in kept if pytest.approx(cell, abs=1e-3) not in now] == []
     assert {(one["table"], one["row"], one["metric"]): one for one in cells}["ratings_1", "mvrag", "realism"][
         "value"
     ] == 4.5

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from mvrag.cli.options import AsJson, Given, Workdir, command, open_workspace
+from mvrag.common import MVRAGError
 
 if TYPE_CHECKING:
     from mvrag.evaluation.report.tables import Table
@@ -40,11 +41,22 @@ def _print(tables: Sequence[Table], as_json: bool) -> None:
         print(f"Not computed: {', '.join(names)}. {reason}")
 
 
+def _only[Value](option: str, values: Sequence[Value] | None, remedy: str) -> Value | None:
+    """The parser would keep the last in silence, and the report would pass for that of both."""
+    if len(distinct := dict.fromkeys(values or [])) > 1:
+        raise MVRAGError(f"{option} takes one value, and was given {' and '.join(map(str, distinct))}. {remedy}")
+    return next(iter(distinct), None)
+
+
 @command(commands)
 def evaluate(
     given: Given,
-    model: Annotated[str | None, Option(metavar="ID|PATH|starter", help="[default: the last training run]")] = None,
-    benchmark: Annotated[Path | None, Option(metavar="DIR", help="Photos to score against.")] = None,
+    models: Annotated[
+        list[str] | None, Option("--model", metavar="ID|PATH|starter", help="[default: the last training run]")
+    ] = None,
+    benchmarks: Annotated[
+        list[Path] | None, Option("--benchmark", metavar="DIR", help="Photos to score against.")
+    ] = None,
     studies: Annotated[
         list[str] | None, Option("--study", metavar="NAME", help="all, or one of evaluation.studies. Repeatable.")
     ] = None,
@@ -55,6 +67,8 @@ def evaluate(
     """Run the evaluate job, which does not train the model again, and print the report's path."""
     from mvrag.runs.launching import launcher
 
+    model = _only("--model", models, "Evaluate one after the other: each report compares itself with the one before.")
+    benchmark = _only("--benchmark", benchmarks, "Evaluate on one after the other.")
     model = str(Path(model).resolve()) if model and Path(model).exists() else model
     flags: dict[str, Any] = {"profile": profile, "evaluation.checkpoint": model, "benchmark.folder": benchmark}
     flags |= {"evaluation.studies": studies, "evaluation.views": views}

@@ -1,4 +1,4 @@
-"""Views from other programs, and ratings from people."""
+"""Views from other programs."""
 
 import json
 import shutil
@@ -9,7 +9,7 @@ from PIL import Image
 from mvrag.common import MVRAGError
 from mvrag.common.images import contact_sheet
 from mvrag.evaluation.outside import suitable_profile
-from tests.support.lab import MARKUP, draw_views
+from tests.support.lab import draw_views
 
 
 @pytest.fixture
@@ -86,60 +86,8 @@ def test_views_without_an_object_are_rerendered_as_an_empty_scene(score, lab, tm
     assert scores["blank"]["dinov2_rerendered"]["value"] == scores["flat_grey"]["dinov2"]["value"]
 
 
-def test_ratings_go_from_a_blinded_page_to_the_report(lab, mvrag, page, tmp_path):
-    work = ["--workdir", lab.root / "work"]
-    assert "No ratings have been imported" in (lab.report / "index.html").read_text()
-    mvrag("ratings", "export", "rate.html", *work)
-    assert not any(name in (tmp_path / "rate.html").read_text() for name in ("mvrag", "text_only", "generations/"))
-    key = json.loads(next(lab.root.glob("work/ratings/*/key.json")).read_bytes())
-    page.set_viewport_size({"width": 360, "height": 800})
-    orders = set()
-    for _ in range(3):
-        page.goto((tmp_path / "rate.html").as_uri())
-        orders.add(tuple(page.eval_on_selector_all(".set", "sets => sets.map(set => set.dataset.code)")))
-    assert len(orders) > 1 and page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert MARKUP in page.locator("h2").all_inner_texts()
-    for rater, best in enumerate((5, 4)):
-        page.reload()
-        assert not page.evaluate("document.forms[0].checkValidity()")
-        chosen = [
-            f'[name="{code} {question}"][value="{best - less if one["method"] == "mvrag" else 1}"]'
-            for code, one in key.items()
-            for less, question in enumerate(("alignment", "realism", "consistency"))
-        ]
-        page.evaluate("chosen => chosen.forEach(one => document.querySelector(one).click())", chosen)
-        with page.expect_download() as download:
-            page.click("button")
-        download.value.save_as(tmp_path / f"{rater}.json")
-
-    answers = json.loads((tmp_path / "0.json").read_bytes())
-    code, *_ = answers["ratings"]
-    for changed, problem in (
-        (
-            {"ratings": answers["ratings"] | {code: answers["ratings"][code] | {"realism": 6}}},
-            "less than or equal to 5",
-        ),
-        ({"ratings": {code: answers["ratings"][code]}}, "exactly the questions"),
-        ({"study": "0" * 12}, "did not export"),
-    ):
-        (tmp_path / "bad.json").write_text(json.dumps(answers | changed))
-        with pytest.raises(MVRAGError, match=problem):
-            mvrag("ratings", "import", "1.json", "bad.json", *work)
-    assert not list(lab.root.glob("work/ratings/*/raters"))
-
-    assert "4.50" in mvrag("ratings", "import", "0.json", "1.json", "0.json", *work)
-    assert lab.run() == {"eval_report": ["report"]}
-    cells = lab.cells()
-    assert [cells["ratings_1", "mvrag", name]["value"] for name in ("alignment", "realism", "consistency")] == [
-        4.5,
-        3.5,
-        2.5,
-    ]
-    assert [cells["ratings_1", "text_only", "realism"][part] for part in ("value", "n", "difference_value")] == [
-        1,
-        2,
-        -2.5,
-    ]
-    for arguments, problem in ((["rate.html"], "already exists"), (["new.html", "--method", "clay"], "no method clay")):
-        with pytest.raises(MVRAGError, match=problem):
-            mvrag("ratings", "export", *arguments, *work)
+@pytest.mark.parametrize("option", ["--model", "--benchmark"])
+def test_evaluate_refuses_two_of_what_it_takes_one_of(mvrag, tmp_path, option):
+    with pytest.raises(MVRAGError, match=f"{option} takes one value, and was given first and second. Evaluate"):
+        mvrag("evaluate", option, "first", option, "second")
+    assert not (tmp_path / "work").exists()

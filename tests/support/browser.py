@@ -13,6 +13,11 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# What lies beyond the window's sides, or beyond those of a box that scrolls.
+CUT_OFF = """[...document.querySelectorAll("body *")]
+    .filter(one => one.getBoundingClientRect().right > innerWidth
+        || (one.matches(".scroll") && one.scrollWidth > one.clientWidth))
+    .map(one => one.outerHTML.slice(0, 80))"""
 
 
 @pytest.fixture(scope="module")

@@ -6,12 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mvrag.benchmark.view_folders import require_empty
+from mvrag.common import digest
 from mvrag.common.text import write_csv
+from mvrag.evaluation.intervals import MIN_CASES
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
+from mvrag.evaluation.report.comparison import differing_settings, shown_value
 from mvrag.evaluation.report.pages import write_page
 from mvrag.evaluation.report.plots import plots
 from mvrag.evaluation.report.record import RECORD, as_earlier, read_record
 from mvrag.evaluation.report.tables import Table, Tables
+from mvrag.evaluation.report.verdict import verdict
 from mvrag.store import Facts
 
 PICTURES, VIEWERS = "pictures.json", "3d"
@@ -32,6 +36,11 @@ def shown_results(record: Facts) -> tuple[dict[str, list[Facts]], dict[str, list
     return gallery, ablated
 
 
+def _set_name(cases: Sequence[str]) -> str | None:
+    """The same for the same cases, in any report."""
+    return f"set-{digest(cases)[:8]}" if cases else None
+
+
 def table_rows(tables: Iterable[Table]) -> Iterator[Facts]:
     """One for each cell."""
     for table in tables:
@@ -42,7 +51,7 @@ def table_rows(tables: Iterable[Table]) -> Iterator[Facts]:
                 line: Facts = {"table": table.id, "row": row.name, "metric": metric}
                 line |= {name: cell.get(name) for name in (*_CELL, "views", "photos")}
                 line |= {f"difference_{name}": difference.get(name) for name in _CELL}
-                yield line | {"published": row.published.get(metric)}
+                yield line | {"published": row.published.get(metric), "cases": _set_name(cell.get("cases", []))}
 
 
 def _write_table(path: Path, rows: Sequence[Facts], columns: Sequence[str]) -> None:
@@ -54,16 +63,21 @@ def _write_table(path: Path, rows: Sequence[Facts], columns: Sequence[str]) -> N
 def write_files(out: Path, record: Facts, pictures: Mapping[str, str]) -> Facts:
     """Returns the means that scores.json holds."""
     source = Tables(record)
-    tables, means = source.all(), source.means()
+    tables, comparable = source.all(), source.comparable()
     cells = list(table_rows(tables))
+    means = {name: {metric: cell["value"] for metric, cell in row.items()} for name, row in comparable.items()}
+    rows = [*comparable.values(), *(row.cells for table in tables for row in table.rows)]
+    sets = {_set_name(cell["cases"]): cell["cases"] for row in rows for cell in row.values() if cell["cases"]}
+    of_means = {metric: _set_name(cell["cases"]) for metric, cell in comparable.get("mvrag", {}).items()}
+    stated = {"scores": of_means, "sets": sets}
     for name, content in {RECORD: record, PICTURES: pictures}.items():
         (out / name).write_text(json.dumps(content))
-    for name, numbers in {"scores.json": means, "tables.json": cells}.items():
+    for name, numbers in {"scores.json": means, "tables.json": cells, "cases.json": stated}.items():
         (out / name).write_text(json.dumps(numbers, indent=2))
     _write_table(out / "tables.csv", cells, list(cells[0]))
     results = [row | row["scores"] | {"prompt": record["cases"][row["case"]]["caption"]} for row in record["results"]]
     scored = [metric for metric in source.columns if any(metric in row for row in results)]
-    _write_table(out / "scores.csv", results, ["prompt", "split", "method", *scored, "alpha", "seconds"])
+    _write_table(out / "scores.csv", results, ["prompt", "split", "method", *scored, "alpha", "seconds", "case"])
     columns = ("asset", "item", "state", "reason")
     dropped = [(one["asset"], *row) for one in record["funnel"] for row in one["dropped"]]
     for stage in record["funnel"]:
@@ -72,11 +86,19 @@ def write_files(out: Path, record: Facts, pictures: Mapping[str, str]) -> Facts:
         dropped += [(stage["asset"], item, "kept", f"It {parts}.") for item, parts in stage.get("notes", [])]
     _write_table(out / "dropped.csv", [dict(zip(columns, row, strict=True)) for row in dropped], columns)
     gallery, ablated = shown_results(record)
+    findings = verdict(record)
     write_page(
         out / "index.html",
         "report.html",
         record=record,
         run=record["run"],
+        findings=findings,
+        contrasts=[finding.contrast for finding in findings if finding.contrast],
+        differing=differing_settings(record, record["earlier"]) if record["earlier"] else {},
+        shown_value=shown_value,
+        sets=sets,
+        set_name=_set_name,
+        min_cases=MIN_CASES,
         tables=[(table, plots(table, record["methods"]) if table.id != "time" else []) for table in tables],
         metrics=source.columns,
         sortable=[metric for metric in scored if any(metric in row for row in results if row["method"] == "mvrag")],

@@ -19,10 +19,18 @@ def _errors(cells: list[Facts]) -> list[list[float]]:
     return [[0 if one[end] is None else abs(one[end] - one["value"]) for one in cells] for end in ("low", "high")]
 
 
+def _comparable(table: Table, metric: str) -> dict[str, Facts]:
+    """A figure has no Δ, so it leaves out the means of other cases."""
+    return {
+        row.name: row.cells[metric] for row in table.rows if metric in row.cells and table.is_comparable(row, metric)
+    }
+
+
 def plots(table: Table, methods: Mapping[str, Facts]) -> list[Facts]:
     """Each has a `uri` and an `alt`: one of alignment, and one of fidelity where FID was computed."""
-    rows = [row for row in table.rows if row.name in methods]
-    metrics = [metric for metric in PLOTTED if metric in table.columns and sum(metric in r.cells for r in rows) > 1]
+    if not any(row.name in methods for row in table.rows):
+        return []
+    metrics = [metric for metric in PLOTTED if metric in table.columns and len(_comparable(table, metric)) > 1]
     if "dinov2" in metrics and "dinov2_views" in metrics:
         metrics.remove("dinov2_views")
     return [_plot(table, metric, methods) for metric in metrics]
@@ -32,7 +40,7 @@ def _plot(table: Table, metric: str, methods: Mapping[str, Facts]) -> Facts:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    cells = {row.name: row.cells[metric] for row in table.rows if metric in row.cells}
+    cells = _comparable(table, metric)
     swept = {name: cell for name, cell in cells.items() if methods[name]["value"] is not None}
     label, svg = table.columns[metric].label, io.BytesIO()
     with rc_context(_STYLE):

@@ -30,7 +30,7 @@ def show_promotions(workspace: Workspace, decision: Summary | None = None) -> No
     """`decision` is the summary of `promoted_model`, if that is not yet written."""
     if workspace.read_only:
         return
-    standings = _standings(History.read(workspace), decision or workspace.summary("promoted_model"))
+    standings = _standings(History.read(workspace), decision or workspace.served.summary("promoted_model"))
     for file in workspace.root.glob(f"reports/*/{RECORD}"):
         try:
             record, page = json.loads(file.read_bytes()), file.with_name("index.html").read_text("utf-8")

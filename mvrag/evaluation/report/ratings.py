@@ -1,18 +1,19 @@
 """The user study of appendix A.8: a blinded page for the raters, and their answers as scores."""
 
 import json
+import logging
 import secrets
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
-from mvrag.common import MVRAGError, digest, read_text
+from mvrag.common import MVRAGError, digest, fold, read_text
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
-from mvrag.evaluation.report.pages import photo_uri, strip_uri, write_page
+from mvrag.evaluation.report.pages import credit_of, photo_uri, strip_uri, write_page
 from mvrag.store import Facts, Item, Manifest, Result, Workspace
 from mvrag.store.workspace import atomic_text
 
@@ -22,9 +23,10 @@ QUESTIONS = {
     "consistency": "How well do the 4 images appear to be consistent with each other, "
     "as if they show different views of the same 3D object?",
 }
-KEY = "key.json"
+KEY, SAVES = "key.json", "saves.json"
 SAMPLE_PHOTOS, SIDE = 2, 256
 _Code = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{12}$")]
+log = logging.getLogger(__name__)
 
 
 class _Answers(BaseModel):
@@ -32,6 +34,9 @@ class _Answers(BaseModel):
 
     study: _Code
     rater: _Code
+    name: str = ""
+    saved: int = 0
+    """In milliseconds since 1970."""
     ratings: dict[str, dict[str, Annotated[int, Field(ge=1, le=5, strict=True)]]]
 
 
@@ -61,11 +66,13 @@ def export_study(workspace: Workspace, page: Path, methods: Sequence[str], count
     for case in cases[:count]:
         sets = {_code(): made[name][case.id] for name in methods}
         key |= {code: {"method": one.facts["method"], "case": case.id, "views": one.key} for code, one in sets.items()}
-        samples = [photo_uri(workspace.root, photo, SIDE) for photo in case.facts["photos"][:SAMPLE_PHOTOS]]
+        photos = case.facts["photos"][:SAMPLE_PHOTOS]
+        samples = [photo_uri(workspace.root, photo, SIDE) for photo in photos]
         samples = samples or [strip_uri(workspace.folder(case.facts["true_views"]), SIDE // 2)]
         # The codes are random, so their order gives nothing away.
         strips = {code: strip_uri(workspace.folder(sets[code].key), SIDE) for code in sorted(sets)}
-        objects.append({"prompt": case.facts["caption"], "samples": samples, "sets": strips})
+        credits = list(filter(None, map(credit_of, photos)))
+        objects.append({"prompt": case.facts["caption"], "samples": samples, "credits": credits, "sets": strips})
     with atomic_text(workspace.root / "ratings" / study / KEY) as file:
         json.dump(key, file, indent=2)
     page.parent.mkdir(parents=True, exist_ok=True)
@@ -88,16 +95,42 @@ def _read_answers(workspace: Workspace, path: Path) -> _Answers:
     codes = json.loads(key.read_bytes()).keys()
     if answers.ratings.keys() != codes or any(one.keys() != QUESTIONS.keys() for one in answers.ratings.values()):
         raise MVRAGError(f"{path} does not answer exactly the questions of its page. Ask for it again.")
+    # A page that was exported without the clock leaves only the file's own time.
+    answers.saved = answers.saved or path.stat().st_mtime_ns // 10**6
     return answers
 
 
+def _saves(study: Path) -> dict[str, Facts]:
+    """Rater → the `name` that they gave and when they `saved`, oldest first."""
+    known = json.loads((study / SAVES).read_bytes()) if (study / SAVES).exists() else {}
+    saves = {file.stem: known.get(file.stem, {"name": "", "saved": 0}) for file in sorted(study.glob("raters/*.json"))}
+    return dict(sorted(saves.items(), key=lambda pair: pair[1]["saved"]))
+
+
+def _counted(saves: Mapping[str, Facts]) -> list[str]:
+    """One person has a code for each browser, so of the codes under one name only the last counts."""
+    return sorted({tuple(fold(save["name"]).split()) or rater: rater for rater, save in saves.items()}.values())
+
+
 def import_answers(workspace: Workspace, paths: Sequence[Path]) -> list[Facts]:
-    """Keeps all of the files or none, and gives their studies. A rater's later file replaces the earlier one."""
-    found = [_read_answers(workspace, path) for path in paths]
-    for answers in found:
-        with atomic_text(workspace.root / "ratings" / answers.study / "raters" / f"{answers.rater}.json") as file:
+    """Keeps all of the files or none, and gives their studies. What a rater saved last counts, in any order."""
+    found = [(path, _read_answers(workspace, path)) for path in paths]
+    for path, answers in sorted(found, key=lambda pair: -pair[1].saved):
+        study = workspace.root / "ratings" / answers.study
+        saves = _saves(study)
+        if answers.saved < saves.get(answers.rater, {"saved": 0})["saved"]:
+            log.info("%s is passed over, since its rater has saved a later file.", path)
+            continue
+        with atomic_text(study / "raters" / f"{answers.rater}.json") as file:
             json.dump(answers.ratings, file)
-    return [study for study in rated_studies(workspace) if study["study"] in {answers.study for answers in found}]
+        with atomic_text(study / SAVES) as file:
+            json.dump(saves | {answers.rater: {"name": answers.name, "saved": answers.saved}}, file)
+    studies = {answers.study for _, answers in found}
+    for saves in (_saves(workspace.root / "ratings" / study) for study in studies):
+        for rater in sorted(saves.keys() - _counted(saves)):
+            remedy = "If they are two people, ask one to save again under a fuller name."
+            log.warning("Two raters are called %r, so only the later counts. %s", saves[rater]["name"], remedy)
+    return [study for study in rated_studies(workspace) if study["study"] in studies]
 
 
 def rated_studies(workspace: Workspace) -> list[Facts]:
@@ -106,12 +139,13 @@ def rated_studies(workspace: Workspace) -> list[Facts]:
     for path in sorted(workspace.root.glob(f"ratings/*/{KEY}")):
         key = json.loads(path.read_bytes())
         methods: Facts = defaultdict(dict)
-        for file in sorted(path.parent.glob("raters/*.json")):
-            ratings = json.loads(file.read_bytes())
+        for rater in _counted(_saves(path.parent)):
+            ratings = json.loads((path.parent / "raters" / f"{rater}.json").read_bytes())
             for method in dict.fromkeys(one["method"] for one in key.values()):
                 given = [ratings[code] for code, one in key.items() if one["method"] == method]
-                methods[method][file.stem] = {name: fmean(one[name] for one in given) for name in QUESTIONS}
+                methods[method][rater] = {name: fmean(one[name] for one in given) for name in QUESTIONS}
         if methods:
             views, cases = (sorted({one[name] for one in key.values()}) for name in ("views", "case"))
-            studies.append({"study": path.parent.name, "methods": dict(methods), "cases": len(cases), "views": views})
+            study = {"study": path.parent.name, "methods": dict(methods), "views": views}
+            studies.append(study | {"cases": len(cases), "objects": cases})
     return studies

@@ -1,4 +1,7 @@
-"""The report's tables, from its record alone. A cell has a `value`, an interval from `low` to `high`, and its `n`."""
+"""The report's tables, from its record alone.
+
+A cell has a `value`, an interval from `low` to `high`, its `n`, and the `cases` that it is of.
+"""
 
 import tomllib
 from collections import defaultdict
@@ -61,6 +64,11 @@ class Table:
     """Reason → the metrics that were not computed for it."""
     heading: str = "Method"
 
+    def is_comparable(self, row: Row, metric: str) -> bool:
+        """Whether its mean is of the same cases as the first in its column. If not, only Δ compares the two."""
+        first = next(one.cells[metric] for one in self.rows if metric in one.cells)
+        return self.heading == "Concepts" or row.cells[metric]["cases"] == first["cases"]
+
     def parts(self) -> list[Table]:
         """A table too wide for a page has its re-rendered columns apart."""
         later = {name: column for name, column in self.columns.items() if name.endswith(RERENDERED)}
@@ -76,18 +84,21 @@ def _cells(scores: ByMetric, first: ByMetric | None) -> dict[str, Facts]:
     for metric, by_case in scores.items():
         if by_case:
             difference = first and paired_difference(by_case, first.get(metric, {}))
-            cells[metric] = bootstrap([by_case[case] for case in sorted(by_case)]) | {"difference": difference}
+            cases = sorted(by_case)
+            cells[metric] = bootstrap([by_case[case] for case in cases]) | {"cases": cases, "difference": difference}
     return cells
 
 
-def _set_cells(scores: Mapping[str, Facts], first: Mapping[str, Facts]) -> dict[str, Facts]:
+def _set_cells(scores: Mapping[str, Facts], first: Mapping[str, Facts], by_case: ByMetric) -> dict[str, Facts]:
     cells = {}
     for metric, one in scores.items():
         other, difference = first.get(metric), None
         if other and other["against"] == one["against"]:
             without = np.subtract(one["without"], other["without"]).tolist()
             difference = jackknife(one["value"] - other["value"], without, one["n"])
-        sample = {name: one[name] for name in ("views", "photos") if name in one}
+        sample: Facts = {name: one[name] for name in ("views", "photos") if name in one}
+        # DINOv2 is always computed, and of the same pictures.
+        sample["cases"] = sorted(by_case["dinov2" + RERENDERED if metric.endswith(RERENDERED) else "dinov2"])
         cells[metric] = jackknife(one["value"], one["without"], one["n"]) | sample | {"difference": difference}
     return cells
 
@@ -137,13 +148,16 @@ class Tables:
             known.note = "The paper does not name its 50 objects, so its values are of another sample."
         yield known
 
-    def means(self) -> dict[str, dict[str, float]]:
-        """Method → metric → mean on its unseen cases."""
-        means: dict[str, dict[str, float]] = {}
+    def comparable(self) -> dict[str, dict[str, Facts]]:
+        """Method → metric → cell, where that is of exactly the unseen cases on which our method has the metric."""
+        found: dict[str, dict[str, Facts]] = {}
+        ours = {metric: cell["cases"] for metric, cell in self.row(MAIN, "unseen", "mvrag").cells.items()}
         for group, methods in self.compared["unseen"].items():
             for name in (name for name in methods if self.methods[name]["group"] == group):
-                means[name] = {metric: cell["value"] for metric, cell in self.row(group, "unseen", name).cells.items()}
-        return means
+                cells = self.row(group, "unseen", name).cells
+                if same := {metric: cell for metric, cell in cells.items() if cell["cases"] == ours.get(metric)}:
+                    found[name] = same
+        return found
 
     def _scores_of(self, group: str, split: str, name: str) -> ByMetric:
         cases = self.compared[split].get(group, {}).get(name, [])
@@ -152,9 +166,10 @@ class Tables:
     def row(self, group: str, split: str, name: str) -> Row:
         compared = name != "mvrag"
         ours = self._scores_of(group, split, "mvrag") if compared else None
-        cells = _cells(self._scores_of(group, split, name), ours)
+        scores = self._scores_of(group, split, name)
+        cells = _cells(scores, ours)
         sets = self.record["sets"].get(group, {}) if split == "unseen" else {}
-        cells |= _set_cells(sets.get(name, {}), sets.get("mvrag", {}) if compared else {})
+        cells |= _set_cells(sets.get(name, {}), sets.get("mvrag", {}) if compared else {}, scores)
         return Row(name, self.methods[name]["about"], cells)
 
     def _scores(self, name: str, title: str, group: str, split: str, metrics: Iterable[str]) -> Table:
@@ -223,9 +238,11 @@ class Tables:
             yield Table("ratings", "Tables 2 and 4: user study", note=note)
         for number, study in enumerate(self.record["ratings"], 1):
             table = ratings_table(study, f"ratings_{number}")
-            if not set(study["views"]) <= {row["views"] for row in self.record["results"]}:
-                table.note += " Some of the rated views are from an earlier run."
-            yield self._with_published(table, "ratings_against_clay" if "clay" in study["methods"] else "ratings")
+            if set(study["views"]) <= {row["views"] for row in self.record["results"]}:
+                yield self._with_published(table, "ratings_against_clay" if "clay" in study["methods"] else "ratings")
+            else:
+                note = f"The raters saw other views than this run's, so these scores say nothing of it. {table.note}"
+                yield replace(table, id=f"other_{table.id}", title="Ratings of another run", note=note)
 
     def _clip_names(self) -> Table:
         table = Table("clip_names", "Table 6: how well CLIP tells names from classes", heading="Concepts")
@@ -271,9 +288,10 @@ class Tables:
         devices = ", ".join(sorted({row["device"] for row in timed}))
         table.note = f"Medians on {devices}, without loading and retrieval. ImageDream's is for one reference."
         for name, method in self.methods.items():
-            seconds = [row["seconds"] for row in timed if row["method"] == name]
+            seconds = {row["case"]: row["seconds"] for row in timed if row["method"] == name}
             if seconds and method["group"] == MAIN and name != "wrong_references":
-                table.rows.append(Row(name, method["about"], {"seconds": bootstrap(seconds, np.median)}))
+                cell = bootstrap(list(seconds.values()), np.median) | {"cases": sorted(seconds)}
+                table.rows.append(Row(name, method["about"], {"seconds": cell}))
         return self._with_published(table, "time")
 
 
@@ -289,4 +307,6 @@ def ratings_table(study: Facts, name: str = "ratings") -> Table:
     scores = {method: _by_metric(by_rater) for method, by_rater in study["methods"].items()}
     first = next(iter(scores.values()))
     table.rows = [Row(method, cells=_cells(one, None if one is first else first)) for method, one in scores.items()]
+    for cell in (cell for row in table.rows for cell in row.cells.values()):
+        cell["cases"] = study.get("objects", [])
     return table

@@ -1,6 +1,7 @@
 """What a report's numbers mean, in a few sentences. None claims more than its interval supports."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -45,11 +46,11 @@ class Contrast:
     pairs: dict[str, tuple[float, float]]
     """Case → the rival's score and ours."""
 
-    @property
+    @cached_property
     def gains(self) -> dict[str, float]:
         return {case: ours - theirs for case, (theirs, ours) in sorted(self.pairs.items())}
 
-    @property
+    @cached_property
     def worse(self) -> dict[str, float]:
         """By as much as shows in the printed digits."""
         return {case: gain for case, gain in self.gains.items() if round(gain, self.column.digits) < 0}

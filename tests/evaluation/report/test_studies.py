@@ -15,7 +15,8 @@ from mvrag.evaluation.report.tables import PUBLISHED
 from mvrag.evaluation.scoring.retrieval import precision_at_5, read_distractors
 from mvrag.retrieval.stage import retriever_for
 from mvrag.sources.photos.folder import list_photos
-from tests.support.lab import FORMULA, MARKUP, UNSEEN, draw_views
+from tests.support.browser import CUT_OFF
+from tests.support.lab import EVALUATION, FORMULA, MARKUP, UNSEEN, draw_views
 from tests.support.tiny_models import save_detector, save_segmenter
 
 OF_TABLE_1 = list(PUBLISHED["unseen"]["mvrag"])
@@ -77,6 +78,24 @@ def test_every_table_has_its_measured_cells(studied):
     assert studied.run() == {} and len(studied.embedded()) == len(set(studied.embedded()))
 
 
+def test_every_mean_in_every_file_is_of_the_cases_that_it_states(studied):
+    stated, means = (json.loads((studied.report / name).read_bytes()) for name in ("cases.json", "scores.json"))
+    rows = csv.DictReader((studied.report / "scores.csv").read_text("utf-8-sig").splitlines())
+    scores = {(row["method"], row["case"]): row for row in rows}
+    cells = [cell for cell in studied.cells().values() if cell["value"] is not None]
+    assert [cell for cell in cells if len(stated["sets"][cell["cases"]]) != cell["n"]] == []
+    claims = [(cell["row"], cell["metric"], cell["cases"], cell["value"]) for cell in cells if cell["table"] != "time"]
+    claims += [(name, metric, stated["scores"][metric], row[metric]) for name, row in means.items() for metric in row]
+    by_case = next(iter(scores.values())).keys()
+    claims = [claim for claim in claims if claim[1] in by_case]
+    assert len(claims) > 300
+    for method, metric, cases, mean in claims:
+        assert mean == pytest.approx(np.mean([float(scores[method, case][metric]) for case in stated["sets"][cases]]))
+    # These have one case of the three, and so one re-rendered case at most.
+    assert not any("dinov2" in means.get(name, {}) for name in ("imagedream_p", "no_2d_mode", "alpha_0"))
+    assert all({"dinov2", "fid"} <= means[name].keys() for name in ("mvrag", "text_only", "era3d", "flat_grey"))
+
+
 def test_published_values_are_shown_only_for_the_papers_benchmark(finished):
     assert {cell["published"] for cell in finished.cells().values()} == {None}
 
@@ -107,7 +126,7 @@ def test_variance_takes_the_most_or_the_least_alike():
 def test_a_report_rebuilt_from_its_record_alone_is_the_same(studied, finished, mvrag, tmp_path):
     sent = shutil.copytree(studied.report, tmp_path / "sent", ignore=shutil.ignore_patterns("*.csv", "index.html"))
     mvrag("report", sent, "--out", "again")
-    for name in ("scores.json", "tables.json", "tables.csv", "scores.csv", "dropped.csv", "index.html"):
+    for name in ("scores.json", "tables.json", "cases.json", "tables.csv", "scores.csv", "dropped.csv", "index.html"):
         assert (tmp_path / "again" / name).read_bytes() == (studied.report / name).read_bytes(), name
     mvrag("report", finished.root / "work", "--out", "compared", "--compare-with", sent)
     cells = json.loads((tmp_path / "compared" / "tables.json").read_bytes())
@@ -126,6 +145,14 @@ def test_the_page_works_offline_and_keeps_text_as_text(studied, page, width):
     assert all(part in text for part in (MARKUP, FORMULA, "toy-sized", "Figure 7", "weight-free fit", "=SUM(A1)"))
     assert "12 views, 12 photos" in page.inner_text("#unseen [data-row=mvrag] [data-metric=fid]")
     assert page.locator("b:text-is('x')").count() == 0
+    assert "on other cases" in page.inner_text("#unseen [data-row=imagedream_p] [data-metric=dinov2]")
+    if width == 360:
+        assert page.evaluate(CUT_OFF) == []
+    else:
+        page.eval_on_selector_all(".scroll", "tables => tables.forEach(table => table.scrollLeft = 9999)")
+        assert page.eval_on_selector_all(
+            "tbody th", "labels => labels.every(one => one.getBoundingClientRect().x >= 0)"
+        )
 
     cases = {case.id: case.facts["caption"] for case in studied.read("benchmark").items}
     ours = [row.facts for row in studied.read("eval_scores").items if row.facts["method"] == "mvrag"]
@@ -157,7 +184,26 @@ def test_the_report_accounts_for_every_file_of_the_corpus(lab, page):
     counts = page.locator("#funnel tr:has(th:text-is('corpus')) td").all_inner_texts()
     assert counts == ["19", "15", "1", "1", "2"]
     assert ".cr2 2 skipped, such as <i>DSC_1.CR2" in page.inner_text("#funnel")
+    assert "Some data was dropped. 1 of 16 photos of the corpus." in page.inner_text("#verdict")
     assert "One of 2 of type .cr2" in (lab.report / "dropped.csv").read_text("utf-8-sig")
+
+
+def test_references_and_held_out_photos_are_credited(lab, page):
+    credits = {
+        "photos": {"author": "<b>x</b> Ana", "license": "CC BY 4.0", "url": "https://example.org/mug"},
+        "benchmark": {"author": "Bo", "license": "CC0", "url": "javascript:alert(1)"},
+    }
+    for folder, credit in credits.items():
+        table = lab.root / folder / "metadata.jsonl"
+        table.write_text("".join(json.dumps(json.loads(row) | credit) + "\n" for row in table.read_text().splitlines()))
+    lab.run(["corpus", "bm25_index", *EVALUATION])
+    page.goto((lab.report / "index.html").as_uri())
+    unseen = page.locator(".case", has_text=UNSEEN[2])
+    known = page.locator(".case", has=page.locator("h3 small:text-is('known')")).first.locator(".photos").first
+    assert known.locator("img").count() == known.locator(".credit a[href='https://example.org/mug']").count() > 0
+    assert "by <b>x</b> Ana, CC BY 4.0" in known.inner_text()
+    assert unseen.locator(".photos img").count() == unseen.locator(".credit", has_text="by Bo, CC0").count() == 8
+    assert unseen.locator(".credit a").count() == 0
 
 
 def test_held_out_photos_can_be_segmented_first(lab):
