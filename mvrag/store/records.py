@@ -246,7 +246,6 @@ class Summary(TypedDict, total=False):
     report: str
     candidate: str
     promoted: bool
-    candidate: str
     verdict: str
     to_check: int
     index: str

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from mvrag.config.uses import shown_value
 from mvrag.evaluation.scoring.metrics import TO_PHOTOS, columns
 from mvrag.store import Facts
 
@@ -32,10 +33,6 @@ def shared_scores(record: Facts, earlier: Facts) -> dict[str, dict[str, tuple[fl
         return len(revisions) == 1 and (metric not in TO_PHOTOS or run["segmented"] == earlier["segmented"])
 
     return {metric: pairs[metric] for metric in shown if metric in pairs and measured_alike(metric)}
-
-
-def shown_value(value: object) -> str:
-    return "null" if value is None else str(value)
 
 
 def run_title(earlier: Facts) -> str:

@@ -8,9 +8,10 @@ from pathlib import Path
 from mvrag.benchmark.view_folders import require_empty
 from mvrag.common import digest
 from mvrag.common.text import write_csv
+from mvrag.config.uses import shown_value
 from mvrag.evaluation.intervals import MIN_CASES
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
-from mvrag.evaluation.report.comparison import differing_settings, shown_value
+from mvrag.evaluation.report.comparison import differing_settings
 from mvrag.evaluation.report.pages import write_page
 from mvrag.evaluation.report.plots import plots
 from mvrag.evaluation.report.record import RECORD, as_earlier, read_record

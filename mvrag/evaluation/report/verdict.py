@@ -5,10 +5,11 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+from mvrag.config.uses import shown_value
 from mvrag.evaluation.gains import COUNTERPARTS, gains, unbeaten, unseen_scores, with_counterpart
 from mvrag.evaluation.intervals import CAUTIOUS_LEVEL, MIN_CASES, cautious_interval, direction
 from mvrag.evaluation.methods.names import UNTUNED
-from mvrag.evaluation.report.comparison import differing_settings, run_title, shared_scores, shown_value
+from mvrag.evaluation.report.comparison import differing_settings, run_title, shared_scores
 from mvrag.evaluation.scoring.metric import Column
 from mvrag.evaluation.scoring.metrics import columns
 from mvrag.store import Facts
