@@ -3,7 +3,7 @@ WORKDIR ?= $(or $(MVRAG_WORKDIR),work)
 BIN := .venv/bin
 export MVRAG_WORKDIR := $(abspath $(WORKDIR))
 
-.PHONY: setup demo test test-long ui pins instance
+.PHONY: setup demo serve test test-long ui pins instance
 
 setup: .venv/installed
 
@@ -27,6 +27,11 @@ instance: setup
 demo: instance
 	DAGSTER_HOME="$(MVRAG_WORKDIR)/dagster" $(BIN)/dagster job execute -m pipelines.definitions -j full_pipeline
 	@echo "Report: $(WORKDIR)/reports/latest/index.html"
+
+# On the demo's model, so the demo runs first if it has not yet.
+serve: setup
+	test -e "$(MVRAG_WORKDIR)/manifests/promoted_model.jsonl" || $(MAKE) demo
+	$(BIN)/mvrag serve --workdir "$(MVRAG_WORKDIR)" $(if $(PORT),--port $(PORT))
 
 ui: setup
 	$(BIN)/mvrag ui

@@ -13,7 +13,7 @@ from types import FrameType
 
 import typer
 
-from mvrag.cli import data, doctor, evaluate, experiments, generate, pipeline, tools, upkeep
+from mvrag.cli import data, doctor, evaluate, experiments, generate, pipeline, serve, tools, upkeep
 from mvrag.common import MVRAGError
 from mvrag_model.tuning import tuned_process
 
@@ -24,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (pipeline, generate, evaluate, experiments, data, tools, upkeep, doctor):
+for module in (pipeline, generate, serve, evaluate, experiments, data, tools, upkeep, doctor):
     app.add_typer(module.commands)
 
 

@@ -1,0 +1,3 @@
+element.addEventListener("click", ({ target }) => {
+  if (target.dataset.cancel) fetch(`/api/jobs/${target.dataset.cancel}`, { method: "DELETE" });
+});

@@ -1,0 +1,59 @@
+"""The `serve` command."""
+
+import logging
+import socket
+import tempfile
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option, Typer
+
+from mvrag.cli.options import Given, Photos, Web, command, open_workspace
+from mvrag.cli.tools import open_photos
+from mvrag.common import MVRAGError
+
+commands = Typer()
+log = logging.getLogger(__name__)
+
+
+@command(commands)
+def serve(
+    given: Given,
+    context: Context,
+    photos: Photos = None,
+    workdir: Annotated[Path | None, Option(metavar="DIR", help="Use this work folder's index and model.")] = None,
+    web: Web = None,
+    model: Annotated[
+        str | None, Option(metavar="ID|PATH|starter", help="[default: the work folder's, or yosepyossi/mvrag]")
+    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1. 0 takes any that is free.")] = 7860,
+    out: Annotated[Path, Option(metavar="DIR", help="Gets a new folder for each result.")] = Path("outputs"),
+    fast: Annotated[bool, Option("--fast", help="Fewer steps, at some cost in accuracy.")] = False,
+    device: Annotated[str | None, Option(help="cuda, cuda:1, mps or cpu.  [default: the best]")] = None,
+    precision: Annotated[str | None, Option(help="float32, bfloat16 or float16.  [default: the fastest]")] = None,
+) -> None:
+    """Keep the model loaded behind a page and an HTTP API, and print their address."""
+    from mvrag.app.studio import Studio
+    from mvrag_model.placement import placed
+
+    config = given.load({"retrieval.web": web}, start={})
+    workspace = open_workspace(workdir) if workdir else None
+    # Before the model loads, so that a busy port fails at once.
+    try:
+        listener = context.with_resource(socket.create_server(("127.0.0.1", port)))
+    except OSError as error:
+        raise MVRAGError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from error
+    context.with_resource(placed(device, precision))
+    uploads = Path(context.with_resource(tempfile.TemporaryDirectory(prefix="mvrag-uploads-")))
+    out.mkdir(parents=True, exist_ok=True)
+    sources = partial(open_photos, photos, workdir, config)
+    studio = Studio(config, sources, workspace, model, fast=fast, out=out.resolve(), uploads=uploads)
+
+    from mvrag.app.server import answering
+
+    with answering(studio, listener), suppress(KeyboardInterrupt):
+        print("http://{}:{}".format(*listener.getsockname()), flush=True)
+        log.info("Results go to %s. Ctrl-C stops the server.", out)
+        studio.queue.run()
