@@ -21,7 +21,7 @@ from mvrag.common.images import IMAGE_SUFFIXES
 
 EXAMPLES, RESULTS_AT_ONCE, POLL_SECONDS = 6, 24, 0.15
 # Gradio hands the page's values to this before an event, and the first is replaced by what the picker shows.
-_WITH_PICKER = "(_, ...others) => [window.readPicker(), ...others]"
+_WITH_PICKER = "async (_, ...others) => [{...readFound(), uploads: await readUploads()}, ...others]"
 _parts: Any = (
     Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True)
     .get_template("parts.html")
@@ -32,10 +32,10 @@ _parts: Any = (
 class PickerState(BaseModel):
     searched: str = ""
     """The name for which the photos were found."""
-    ticks: dict[str, bool] = {}
-    """By id, in the order shown."""
-    problems: list[str] = []
-    """Of the last uploads."""
+    found: dict[str, bool] = {}
+    """Whether each is ticked, by id, in the order shown."""
+    uploads: list[str] = []
+    """The ticked ones."""
 
 
 @contextmanager
@@ -62,34 +62,34 @@ class StudioPage:
                     self.name = gr.Textbox(
                         label="Name", placeholder="What to make", max_lines=1, min_width=160, autofocus=True
                     )
-                    self.find = gr.Button("Find photos", scale=0, min_width=120)
+                    self.find = gr.Button("Find photos", scale=0, min_width=112)
                 with gr.Row(elem_id="examples", visible=bool(names := self.studio.examples()[:EXAMPLES])):
                     self.examples = [gr.Button(name, size="sm", scale=0, min_width=0) for name in names]
-                self.picker = _fragment(self._picker(PickerState()), "picker")
+                self.found = _fragment(self._found(PickerState()), "found")
+                _fragment(_parts.uploads(), "uploads")
                 with gr.Row(elem_id="options"):
                     self.count = gr.Dropdown(range(1, limits.SEEDS + 1), value=2, label="Seeds", min_width=90)
                     self.seed = gr.Textbox(label="First seed", placeholder="random", max_lines=1, min_width=90)
                     self.height = gr.Textbox(label="Height in m", placeholder="any", max_lines=1, min_width=90)
-                self.mesh = gr.Checkbox(True, label="Make a mesh of each", container=False)
+                self.mesh = gr.Checkbox(True, label="Make a mesh of each", container=False, elem_id="mesh")
                 self.generate = gr.Button("Generate", variant="primary")
             with gr.Column(scale=3, min_width=300):
                 self.status = _fragment("", "status")
                 self.stage = _fragment(_parts.stage(None), "stage")
-        self.filter = gr.Textbox(label="Results", placeholder="Filter by name", max_lines=1, elem_id="filter")
-        self.gallery = _fragment("", "gallery")
+                self.filter = gr.Textbox(label="Results", placeholder="Filter by name", max_lines=1, elem_id="filter")
+                self.gallery = _fragment("", "gallery")
 
     def _connect(self) -> None:
         # The work is queued by the studio, so Gradio need not hold anything back.
         quiet: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden", "concurrency_limit": None}
-        picking: dict[str, Any] = {"outputs": self.picker, "js": _WITH_PICKER, "trigger_mode": "always_last", **quiet}
+        picking: dict[str, Any] = {"outputs": self.found, "js": _WITH_PICKER, "trigger_mode": "always_last", **quiet}
         followed, named = [self.status, self.stage, self.gallery], [self.picked, self.name]
         gr.on([self.find.click, self.name.submit], self.on_find, named, **picking)
         for example in self.examples:
             example.click(None, example, self.name, js="name => name").then(self.on_find, named, **picking)
-        self.picker.expand(self.on_more, self.picked, **picking)
-        self.picker.upload(self.on_change, self.picked, **picking)
+        self.found.expand(self.on_more, self.picked, **picking)
         options = [self.count, self.seed, self.height, self.mesh, self.filter]
-        outputs = [self.picker, self.generate, *followed]
+        outputs = [self.found, self.generate, *followed]
         self.generate.click(self.on_generate, [*named, *options], outputs, js=_WITH_PICKER, **quiet)
         self.stage.submit(self.on_mesh, [self.height, self.filter], followed, trigger_mode="multiple", **quiet)
         self.gallery.select(self.on_open, None, self.stage, trigger_mode="multiple", **quiet)
@@ -97,25 +97,19 @@ class StudioPage:
         self.filter.input(self._gallery, self.filter, self.gallery, trigger_mode="always_last", **quiet)
         self.blocks.load(self.on_load, None, [self.header, *followed], **quiet)
 
-    async def on_find(self, picked: Any, name: str) -> str:
-        state = PickerState.model_validate(picked)
+    async def on_find(self, _: Any, name: str) -> AsyncIterator[str]:
+        yield self._found(state := PickerState(), "Searching…")
         try:
-            return self._picker(state, await self._search(state, name))
+            yield self._found(state, await self._search(state, name))
         except MVRAGError as error:
-            return self._picker(state.model_copy(update={"problems": [str(error)]}))
+            yield self._found(state, problem=str(error))
 
-    async def on_more(self, picked: Any) -> str:
-        state = PickerState.model_validate(picked)
+    async def on_more(self, picked: Any) -> AsyncIterator[str]:
+        yield self._found(state := PickerState.model_validate(picked), "Searching…")
         try:
-            order = SearchOrder(prompt=state.searched, exclude=list(state.ticks))
-            found = await asyncio.wrap_future(self.studio.search(order))
+            yield self._found(state, "There are no more." if await self._search(state, state.searched) else "")
         except MVRAGError as error:
-            return self._picker(state.model_copy(update={"problems": [str(error)]}))
-        state.ticks |= {photo.id: False for photo in found.photos}
-        return self._picker(state, "" if found.photos else "There are no more.")
-
-    def on_change(self, picked: Any) -> str:
-        return self._picker(PickerState.model_validate(picked))
+            yield self._found(state, problem=str(error))
 
     async def on_generate(
         self, picked: Any, name: str, count: int, seed: str, height: str, mesh: bool, containing: str
@@ -127,9 +121,10 @@ class StudioPage:
                 first = random_seed() if first is None else first
                 options = {"seeds": range(first, first + count), "mesh": mesh, "height": _metres(height)}
                 if one_line(name) != state.searched:
-                    note = await self._search(state, name) if one_line(name) else self._drop_found(state)
-                    yield {self.picker: self._picker(state, note)}
-                photos = [photo_id for photo_id, ticked in state.ticks.items() if ticked]
+                    state = PickerState(uploads=state.uploads)
+                    yield {self.status: _parts.notice("Searching…")}
+                    yield {self.found: self._found(state, await self._search(state, name) if one_line(name) else "")}
+                photos = [*state.uploads, *(photo_id for photo_id, ticked in state.found.items() if ticked)]
                 if len(photos) > limits.REFERENCES:
                     raise MVRAGError(f"{len(photos)} photos are ticked, and the limit is {limits.REFERENCES}.")
                 job = self.studio.generate(JobOrder(prompt=name, photos=photos, **options))
@@ -174,27 +169,20 @@ class StudioPage:
                 yield changes
 
     async def _search(self, state: PickerState, name: str) -> str:
-        """Replaces the photos that were found, and keeps the uploads. Gives the reason if there are none."""
+        """Adds the next best photos, of which only the first lot are ticked. Gives the reason if there are none."""
         with _explained():
-            order = SearchOrder(prompt=name)
-        found = await asyncio.wrap_future(self.studio.search(order))
-        self._drop_found(state)
+            order = SearchOrder(prompt=name, exclude=list(state.found))
+        answer = await asyncio.wrap_future(self.studio.search(order))
         state.searched = order.prompt
-        state.ticks |= {photo.id: True for photo in found.photos}
-        return found.why_nothing
+        state.found |= {photo.id: not order.exclude for photo in answer.photos}
+        return answer.why_nothing
 
-    def _drop_found(self, state: PickerState) -> str:
-        uploads = [photo.id for photo in self._photos(state) if photo.uploaded]
-        state.searched, state.ticks = "", {photo_id: state.ticks[photo_id] for photo_id in uploads}
-        return ""
-
-    def _photos(self, state: PickerState) -> Iterator[Any]:
-        for photo_id in state.ticks:
+    def _found(self, state: PickerState, note: str = "", problem: str = "") -> str:
+        photos = []
+        for photo_id in state.found:
             with suppress(limits.UnknownItem):
-                yield self.studio.shelf.shown(photo_id)
-
-    def _picker(self, state: PickerState, note: str = "") -> str:
-        return _parts.picker(state, list(self._photos(state)), note)
+                photos.append(self.studio.shelf.shown(photo_id))
+        return _parts.found(state, photos, note, problem)
 
     def _gallery(self, containing: str, count: int = RESULTS_AT_ONCE) -> str:
         results = list(islice(self.studio.archive.newest(containing), count + 1))

@@ -3,8 +3,6 @@
 import socket
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import uvicorn
 from fastapi import FastAPI
@@ -29,9 +27,11 @@ def web_app(studio: Studio) -> FastAPI:
     return app
 
 
-@contextmanager
-def answering(studio: Studio, listener: socket.socket) -> Iterator[None]:
-    """On a thread of its own, which leaves the caller's for the work, where Ctrl-C can reach it."""
+def start_answering(studio: Studio, listener: socket.socket) -> None:
+    """On a thread of its own, which leaves the caller's for the work, where Ctrl-C can reach it.
+
+    It ends with the process: it holds nothing that could be lost, and an open page would never let go of it.
+    """
     config = uvicorn.Config(web_app(studio), log_level="error", ws="none", proxy_headers=False)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -40,9 +40,3 @@ def answering(studio: Studio, listener: socket.socket) -> Iterator[None]:
         if not thread.is_alive():
             raise MVRAGError("The server did not start. See the messages above.")
         time.sleep(0.02)
-    try:
-        yield
-    finally:
-        # An open page holds its connection for good, so none is waited for.
-        server.should_exit = server.force_exit = True
-        thread.join(2)

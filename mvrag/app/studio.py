@@ -19,15 +19,13 @@ from mvrag.app.photos import PhotoShelf, ShownPhoto
 from mvrag.common import MVRAGError, Rejected, one_line
 from mvrag.config import Config
 from mvrag.generation.results import RecordedGeneration, ResultMaker
-from mvrag.generation.serving import served_model
-from mvrag.retrieval.library import FoundPhotos, Library, find_references
-from mvrag.retrieval.web import WebPhotos
+from mvrag.generation.serving import open_photos, served_model
+from mvrag.retrieval.library import FoundPhotos, find_references
 from mvrag.sources.photos.files import photo_path
 from mvrag.store import Photo, Workspace
 
 UNNAMED = "an object"
 NOTHING_GIVEN = "Type the name of an object, or add photos of it."
-type PhotoSources = tuple[Library | None, WebPhotos | None]
 Prompt = Annotated[str, Field(max_length=limits.PROMPT_LENGTH), AfterValidator(one_line)]
 
 
@@ -70,14 +68,15 @@ class SearchAnswer(BaseModel):
 
 
 def random_seed() -> int:
-    return secrets.randbits(31)
+    """Short enough to read out."""
+    return secrets.randbelow(10**6)
 
 
 class Studio:
     def __init__(
         self,
         config: Config,
-        open_photos: Callable[[], PhotoSources],
+        photos: Path | None,
         workspace: Workspace | None,
         model: str | None,
         *,
@@ -88,8 +87,8 @@ class Studio:
         """Loads the index and the model. The calling thread must be the one that goes on to `queue.run`."""
         self.queue, self.shelf, self.archive = JobQueue(), PhotoShelf(uploads), ResultArchive(out)
         self._config, self._workspace, self._model, self._fast = config, workspace, model, fast
-        self._open_photos, self._maker = open_photos, ResultMaker()
-        self._index, self._sources = self._index_version(), open_photos()
+        self._open_photos, self._maker = partial(open_photos, photos, workspace, config), ResultMaker()
+        self._index, self._sources = self._index_version(), self._open_photos()
         self._loaded = ""
         self.notices: list[str] = []
         """What to know of the model, such as that it is toy-sized."""
@@ -139,6 +138,7 @@ class Studio:
         return [case["caption"] for case in cases if case["split"] == "unseen" and case.get("pool") is None]
 
     def _index_version(self) -> object:
+        """A run may replace the work folder's index meanwhile, and `mvrag gc` then deletes the old one."""
         manifest = self._workspace and self._workspace.manifest_path("bm25_index")
         return manifest and manifest.exists() and manifest.stat().st_mtime_ns
 
@@ -172,7 +172,8 @@ class Studio:
             photos, why_nothing = self._find(order.prompt)
             if not photos:
                 job.notes.append(f"{why_nothing} The text alone was used.")
-        job.notes += {f"The match is only near: {photo['near']}." for photo in photos if photo.get("near")}
+        near = dict.fromkeys(photo["near"] for photo in photos if photo.get("near"))
+        job.notes += [f"The match is only near: {note}." for note in near]
         wanted = self._generation(order.prompt or UNNAMED, photos, 0)
         if order.alpha is not None:
             wanted = wanted.changed(sampling=wanted.sampling.changed(alpha=order.alpha))

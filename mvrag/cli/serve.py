@@ -4,14 +4,12 @@ import logging
 import socket
 import tempfile
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Context, Option, Typer
 
 from mvrag.cli.options import Given, Photos, Web, command, open_workspace
-from mvrag.cli.tools import open_photos
 from mvrag.common import MVRAGError
 
 commands = Typer()
@@ -48,12 +46,12 @@ def serve(
     context.with_resource(placed(device, precision))
     uploads = Path(context.with_resource(tempfile.TemporaryDirectory(prefix="mvrag-uploads-")))
     out.mkdir(parents=True, exist_ok=True)
-    sources = partial(open_photos, photos, workdir, config)
-    studio = Studio(config, sources, workspace, model, fast=fast, out=out.resolve(), uploads=uploads)
+    studio = Studio(config, photos, workspace, model, fast=fast, out=out.resolve(), uploads=uploads)
 
-    from mvrag.app.server import answering
+    from mvrag.app.server import start_answering
 
-    with answering(studio, listener), suppress(KeyboardInterrupt):
+    start_answering(studio, listener)
+    with suppress(KeyboardInterrupt):
         print("http://{}:{}".format(*listener.getsockname()), flush=True)
         log.info("Results go to %s. Ctrl-C stops the server.", out)
         studio.queue.run()
