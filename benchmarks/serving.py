@@ -13,14 +13,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import httpx2
 import psutil
 
 from benchmarks.measure import BIN, measure
 
-ROUNDS, WARM_PER_ROUND, PARTS = 3, 5, 5
+ROUNDS, WARM_PER_ROUND, PARTS = 3, 3, 5
 
 
 def prompts_of(workdir: Path) -> list[str]:
@@ -28,10 +27,11 @@ def prompts_of(workdir: Path) -> list[str]:
     return [row["facts"]["caption"] for row in rows if row["facts"].get("split") == "unseen"]
 
 
-def views(url: str, prompt: str, seed: int) -> list[bytes]:
+def views(url: str, prompt: str, seed: int, alpha: float | None = None) -> list[bytes]:
     """From the name to the four downloaded views, with retrieval."""
     with httpx2.Client(base_url=url, timeout=120) as api:
-        job: dict[str, Any] = api.post("/api/jobs", json={"prompt": prompt, "seeds": [seed]}).raise_for_status().json()
+        order = {"prompt": prompt, "seeds": [seed], "alpha": alpha}
+        job = api.post("/api/jobs", json=order).raise_for_status().json()
         while job["state"] in ("queued", "running"):
             job = api.get(f"/api/jobs/{job['id']}?wait=60").json()
         if [(one["prompt"], one["seed"]) for one in job["results"]] != [(prompt, seed)]:
@@ -43,18 +43,20 @@ def cpu_seconds(process: psutil.Process) -> float:
     return sum(process.cpu_times()[:2])
 
 
-def cold_and_warm(url: str, server: psutil.Process, workdir: Path, prompts: list[str], out: Path) -> None:
+def cold_and_warm(url: str, server: psutil.Process, workdir: Path, prompts: list[str], alpha: float | None) -> None:
+    """Each request has a name that the server was not asked for just before."""
     cold, warm = [], []
-    for seed, prompt in enumerate(prompts[:ROUNDS]):
-        folder = out / str(seed)
-        command = [BIN / "mvrag", "generate", prompt, "--workdir", workdir, "--seed", str(seed), "--out", folder]
-        cold.append(measure(command)[:2])
-        for _ in range(WARM_PER_ROUND):
+    for seed in range(ROUNDS):
+        for prompt in (prompts[(seed * WARM_PER_ROUND + number) % len(prompts)] for number in range(WARM_PER_ROUND)):
             started, used = time.perf_counter(), cpu_seconds(server)
-            served = views(url, prompt, seed)
+            served = views(url, prompt, seed, alpha)
             warm.append((time.perf_counter() - started, cpu_seconds(server) - used))
-        if served != [file.read_bytes() for file in sorted(folder.glob("*/view_?.png"))]:
-            raise SystemExit(f"The server and the command gave different views of {prompt!r}.")
+        with tempfile.TemporaryDirectory() as out:
+            command = [BIN / "mvrag", "generate", prompt, "--workdir", workdir, "--seed", str(seed), "--out", out]
+            cold.append(measure(command if alpha is None else [*command, "--alpha", str(alpha)])[:2])
+            if served != [file.read_bytes() for file in sorted(Path(out).glob("*/view_?.png"))]:
+                raise SystemExit(f"The server and the command gave different views of {prompt!r}.")
+    print("α measured:" if alpha is None else "α given:")
     for column, unit in enumerate(("s", "CPU-s")):
         slow, quick = (statistics.median(row[column] for row in rows) for rows in (cold, warm))
         print(f"Cold {slow:.2f} {unit}, warm {quick:.2f} {unit}: 1/{slow / quick:.1f}, with identical views")
@@ -96,7 +98,8 @@ def main() -> None:
                 print(
                     f"First request: {cpu_seconds(server) - used:.2f} CPU-s, {server.memory_info().rss / 2**20:.0f} MB"
                 )
-                cold_and_warm(url, server, options.workdir, prompts, Path(out))
+                for alpha in (None, 0.5):
+                    cold_and_warm(url, server, options.workdir, prompts, alpha)
                 under_load(url, server, prompts, options.requests, options.clients)
             finally:
                 process.terminate()

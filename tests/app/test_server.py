@@ -28,7 +28,7 @@ from tests.support.site import Site, answers, free_port, wait_for
 PATIENCE = 180
 MARKUP = "<img src=x onerror=alert(1)> ${alert(2)} {{7}}"
 SETTINGS = """\
-generation: {steps: 3, probe_steps: 1}
+generation: {steps: 2, alpha: 0.5}
 reconstruction: {resolution: 16, faces: 200, render_size: 32, texture_size: 64}
 """
 
