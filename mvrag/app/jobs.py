@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from typing import Any, Literal, NoReturn
 
 from mvrag.app import limits
-from mvrag.common import MVRAGError
+from mvrag.common import Failed, MVRAGError
 
 type JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 log = logging.getLogger(__name__)
@@ -141,4 +141,4 @@ def _told(error: Exception) -> MVRAGError:
     if isinstance(error, MVRAGError):
         return error
     log.error("A request failed.", exc_info=error)
-    return MVRAGError(f"{type(error).__name__}: {error}. The server's log has the details.")
+    return Failed(f"{type(error).__name__}: {error}. The server's log has the details.")

@@ -1,7 +1,7 @@
 """The Gradio page. It keeps no state on the server: the photos that are ticked are read from the page itself."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from itertools import islice
@@ -18,6 +18,7 @@ from mvrag.app.jobs import QueuedJob
 from mvrag.app.studio import JobOrder, MeshOrder, SearchOrder, Studio, random_seed
 from mvrag.common import MVRAGError, one_line
 from mvrag.common.images import IMAGE_SUFFIXES
+from mvrag.reconstruction.builder import POOR_AGREEMENT
 
 EXAMPLES, RESULTS_AT_ONCE, POLL_SECONDS = 6, 24, 0.15
 # Gradio hands the page's values to this before an event, and the first is replaced by what the picker shows.
@@ -25,7 +26,7 @@ _WITH_PICKER = "async (_, ...others) => [{...readFound(), uploads: await readUpl
 _parts: Any = (
     Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True)
     .get_template("parts.html")
-    .make_module({"limits": limits, "suffixes": sorted(IMAGE_SUFFIXES)})
+    .make_module({"limits": limits, "suffixes": sorted(IMAGE_SUFFIXES), "poor_agreement": POOR_AGREEMENT})
 )
 
 
@@ -205,9 +206,9 @@ class StudioPage:
             await asyncio.sleep(0 if ended else POLL_SECONDS)
 
 
-def _number[Number](kind: type[Number], typed: str, problem: str) -> Number | None:
+def _number[Number](parse: Callable[[str], Number], typed: str, problem: str) -> Number | None:
     try:
-        return kind(typed) if typed.strip() else None  # type: ignore[call-arg]
+        return parse(typed) if typed.strip() else None
     except ValueError as error:
         raise MVRAGError(problem) from error
 

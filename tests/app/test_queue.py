@@ -1,7 +1,6 @@
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 
 import pytest
 from PIL import Image
@@ -10,18 +9,7 @@ from mvrag.app import limits
 from mvrag.app.jobs import JobQueue
 from mvrag.app.photos import PhotoShelf
 from mvrag.common import MVRAGError
-
-
-def drain(queue):
-    """Does all that waits, on this thread."""
-
-    def stop(_):
-        raise KeyboardInterrupt
-
-    last = queue.submit(stop)
-    with suppress(KeyboardInterrupt):
-        queue.run()
-    last.ended.set_result(None)
+from tests.support.queues import drain
 
 
 def test_errands_come_between_the_results_of_a_job_and_all_on_one_thread():
