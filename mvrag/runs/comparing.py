@@ -28,7 +28,7 @@ def _unseen(record: Facts) -> int:
 def compare_runs(first: Facts, second: Facts) -> Facts:
     """From their records. Each pair is in their order, and each difference is the second minus the first."""
     earlier, shown = as_earlier(first), columns(second.get("own_metrics", {}))
-    metrics = {}
+    metrics: dict[str, Facts] = {}
     for metric, pairs in shared_scores(second, earlier).items():
         cases = dict(sorted(pairs.items()))
         means = list(map(fmean, zip(*cases.values(), strict=True)))

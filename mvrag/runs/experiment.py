@@ -32,7 +32,7 @@ def settings_of(run: Workspace) -> Facts:
 
 def _has_results(run: Workspace) -> bool:
     """Until then, a mistake can be corrected under the same name."""
-    return bool(run.experiment and trained_by(run))
+    return bool(run.experiment and (trained_by(run) or run.own_header("eval_report")))
 
 
 def _taken(run: Workspace, difference: str) -> MVRAGError:
@@ -53,7 +53,7 @@ def check_settings(run: Workspace, config: Config) -> None:
 def check_result(run: Workspace, asset: str, digest: str) -> None:
     """For an asset that goes into the model. The same settings may name files that have changed."""
     if _has_results(run) and run.own_header(asset).get("digest", digest) != digest:
-        raise _taken(run, f"other {asset} than this run has")
+        raise _taken(run, f"other items in {asset} than this run has")
 
 
 def delete_experiments(workspace: Workspace, names: Iterable[str]) -> None:

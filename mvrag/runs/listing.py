@@ -52,7 +52,7 @@ def _of_report(workspace: Workspace, name: str) -> _Found | None:
 
 def _of_manifests(run: Workspace) -> _Found:
     model, changed = trained_by(run), _last_change(run.own / "manifests", run.own / "unfinished")
-    return _Found(run.run_name, changed, model and model.key.rpartition("/")[2], settings_of(run), None)
+    return _Found(run.run_name, changed, model.key.rpartition("/")[2] if model else None, settings_of(run), None)
 
 
 def _found(workspace: Workspace) -> list[_Found]:

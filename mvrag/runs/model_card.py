@@ -13,6 +13,7 @@ from mvrag.evaluation.report.verdict import verdict
 from mvrag.sources.licences import licence_name
 from mvrag.store import Checkpoint, Facts, Item
 from mvrag.store.promoted import CREDITS
+from mvrag_model import BUNDLED
 from mvrag_model.sources import HUB_NAME
 
 SHOWN_AUTHORS, SHOWN_LICENCES = 20, 20
@@ -52,17 +53,19 @@ def _base(bases: Facts, training: Facts) -> Iterator[str]:
         return
     yield "This folder holds the Resampler and the retrieval keys and values. Loading it fetches the rest."
     yield _table(["Part", "Model"], ([_ROLES[role], name] for role, name in bases.items()))
+    if bases["base"] in BUNDLED:
+        yield "That base ships with mvrag, under the Apache 2.0 licence."
 
 
 def _data(training: Facts, record: Facts | None) -> Iterator[str]:
     data, settings = training["data"], record["run"].get("settings", {}) if record else {}
     yield "## Data and training"
-    rows = [
-        ["3D objects", f"{data['objects']:,}", settings.get("objects.dataset")],
-        ["Photos", f"{data['photos']:,} in {data['classes']:,} classes", settings.get("classes.dataset")],
-    ]
-    public = ((kind, count, name if name not in (None, "corpus") else "") for kind, count, name in rows)
-    yield _table(["Data", "Number", "Data set"], public)
+    objects, photos = (
+        "" if name in (None, "corpus") else f" from {_text(name)}"
+        for name in map(settings.get, ("objects.dataset", "classes.dataset"))
+    )
+    classes = f"{data['photos']:,} photos in {data['classes']:,} classes{photos}"
+    yield f"Its training data were {data['objects']:,} 3D objects{objects}, and {classes}."
     if settings.get("classes.dataset") == "imagenet":
         yield "ImageNet's terms allow only non-commercial research and education."
     yield f"These are the weights of step {training['step']:,}, with these settings:"
@@ -114,10 +117,13 @@ def _scores(record: Facts | None) -> Iterator[str]:
     findings = (one for one in verdict(record) if one.id in ("quality", "retrieval", "training"))
     yield "\n".join(f"- {_text(finding)}" for finding in findings)
     benchmark = record["run"]["benchmark"]
-    cases = "a share of its data that was held out" if "drawn_with" in benchmark else "its trainer's own benchmark"
-    cases = _text(benchmark["source"]) if "revision" in benchmark else "OOD-Eval" if benchmark["is_ood_eval"] else cases
+    if "revision" in benchmark or benchmark["is_ood_eval"]:
+        cases = _text(benchmark["source"]) if "revision" in benchmark else "OOD-Eval"
+    else:
+        # The source of a given one is the name of a folder.
+        cases = "a benchmark that is not public" if "drawn_with" not in benchmark else "a held-out share of its data"
     yield (
-        f"The unseen concepts are those of {cases}. `mvrag` is this model, and `untuned` is the checkpoint that it "
+        f"The unseen concepts come from {cases}. `mvrag` is this model, and `untuned` is the checkpoint that it "
         "started from. Each mean has its 95% interval and its number of cases."
     )
     for table in Tables(record).main():

@@ -9,6 +9,8 @@ from mvrag.config import Config
 from mvrag.store import Manifest, Needs, Size, Store, Survey, Workspace
 from mvrag.store.upkeep import under_way
 
+PROMOTED = "promoted_model"
+
 
 class Stage(NamedTuple):
     build: Callable[..., Manifest[Any]]
@@ -25,7 +27,7 @@ class Step(NamedTuple):
     @property
     def serves(self) -> bool:
         """Whether it changes what the work folder serves, and so is no part of an experiment."""
-        return "promoted_model" in (self.name, *self.reads)
+        return PROMOTED in (self.name, *self.reads)
 
     def build(self, config: Config, workspace: Workspace) -> Manifest[Any]:
         store, build = Store(workspace.limited_to({self.name, *self.reads}), config.compute), self.stage().build
@@ -38,7 +40,8 @@ def upstream_of(names: Collection[str], steps: Mapping[str, Step]) -> list[str]:
     order = list(TopologicalSorter({name: step.reads for name, step in steps.items()}).static_order())
     needed = set(names)
     for name in reversed(order):
-        if name in needed and name in steps:
+        # The promoted model is a record. What uses it is not bound to the settings of its evaluation.
+        if name in needed and name in steps and (name in names or name != PROMOTED):
             needed.update(steps[name].reads)
     return [name for name in order if name in needed and name not in names]
 

@@ -142,7 +142,7 @@ def test_a_name_keeps_its_results_against_other_settings_and_other_files(site):
     with pytest.raises(MVRAGError, match=r"Trial was made with training.learning_rate=0.001 \(now 0.002\)"):
         run(site, "objects", name="TRIAL", **TRIAL | folders | {"training.learning_rate": 0.002})
     site.add_object(CONCEPTS[7])
-    with pytest.raises(MVRAGError, match=r"Trial was made with other objects.*--delete Trial"):
+    with pytest.raises(MVRAGError, match=r"Trial was made with other items in objects.*--delete Trial"):
         run(site, "objects", name="trial", **TRIAL | folders)
     assert manifests == {path: path.read_bytes() for path in manifests}
     with pytest.raises(MVRAGError, match="does not make promoted_model"):
@@ -177,7 +177,9 @@ def test_only_a_promotion_makes_what_it_trained_on_count_against_the_work_folder
         mvrag("promote", "leaky")
     assert len(trained()) == 6 and "trained on 2 of the work folder's 2 unseen cases" in caplog.text
     assert History.read(site.workspace).current.facts["trained_cases"] == [case.id for case in cases]
-    run(site, "benchmark", name=None)
+    # Credits tell only of the same names and bytes. What the promotion found must count without them.
+    next(site.root.glob("work/promoted/training_run/*/*/model/credits.jsonl")).unlink()
+    assert "trained on them: 2." in run(site, "promoted_model", name=None).summary("promoted_model")["verdict"]
     assert {case.key for case in cases} <= {case.key for case in site.workspace.read_manifest("benchmark").items}
 
 

@@ -157,3 +157,8 @@ def test_the_report_lists_its_settings_without_their_paths(finished):
         2,
     )
     assert "compute.workers" not in stated
+
+
+def test_the_generated_assets_are_not_bound_to_the_settings_of_the_evaluation():
+    assert {"promoted_model", "bm25_index"} <= set(found := upstream_of(["generated_assets"], STEPS))
+    assert "reconstructions" not in found and "reconstructions" in upstream_of(["promoted_model"], STEPS)
