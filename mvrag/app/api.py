@@ -104,6 +104,8 @@ def in_words(mistakes: Iterable[Any]) -> str:
     """Pydantic's errors, without the input that they would repeat."""
 
     def told(mistake: Any) -> str:
+        if mistake["type"] in ("json_invalid", "model_attributes_type"):
+            return "Send a JSON object, with the header Content-Type: application/json."
         field = ".".join(str(part) for part in mistake["loc"] if part not in ("body", "query"))
         message = mistake["msg"].removeprefix("Value error, ").removesuffix(".")
         return f"{field}: {message}." if field else f"{message}."

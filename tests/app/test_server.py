@@ -102,8 +102,12 @@ def test_the_manuals_example_gives_a_mesh_of_that_height_from_those_photos(serve
     assert "CC BY 4.0" in served.api.get(jug["files"]["credits.csv"]).text
 
 
-def test_every_format_holds_the_same_mesh(served, jug, tmp_path):
-    files = {kind: served.api.get(address).raise_for_status().content for kind, address in jug["meshes"].items()}
+def downloaded(served, result, *kinds):
+    return {kind: served.api.get(result["meshes"][kind]).raise_for_status().content for kind in kinds}
+
+
+def test_stl_and_obj_hold_the_same_mesh(served, jug, tmp_path):
+    files = downloaded(served, jug, "glb", "stl", "obj")
     glb, stl = (trimesh.load_mesh(io.BytesIO(files[kind]), kind) for kind in ("glb", "stl"))
     zipfile.ZipFile(io.BytesIO(files["obj"])).extractall(tmp_path)
     obj = trimesh.load_mesh(tmp_path / "model.obj")
@@ -111,6 +115,11 @@ def test_every_format_holds_the_same_mesh(served, jug, tmp_path):
     assert np.allclose(obj.triangles, glb.triangles, atol=1e-5)
     assert np.allclose(obj.visual.uv[obj.faces], glb.visual.uv[glb.faces], atol=1e-5)
     assert np.array_equal(obj.visual.material.image, glb.visual.material.baseColorTexture)
+
+
+@pytest.mark.long
+def test_blender_writes_the_other_formats(served, jug):
+    files = downloaded(served, jug, "fbx", "usdz")
     assert files["fbx"].startswith(b"Kaydara FBX")
     assert any(name.endswith(".png") for name in zipfile.ZipFile(io.BytesIO(files["usdz"])).namelist())
 
@@ -156,6 +165,7 @@ def test_awkward_photos_can_be_uploaded_and_shown(served, shared):
     ("path", "sent", "status", "message"),
     [
         ("jobs", {"json": {"prompt": " \n"}}, 422, "^Type the name of an object, or add photos of it.$"),
+        ("jobs", {"data": {"prompt": "jug"}}, 422, "Content-Type: application/json"),
         ("search", {"json": {"prompt": ""}}, 422, "Type the name"),
         ("jobs", {"json": {"prompt": "x" * 501}}, 422, "prompt: .* at most 500"),
         ("jobs", {"json": {"prompt": "jug", "seeds": [0] * 9}}, 422, "seeds: .* at most 8"),
