@@ -3,7 +3,7 @@
     pip install bm25s tantivy && python -m benchmarks.retrieval captions.jsonl.gz
 
 The file's captions give the commonest words of a made-up list like LAION's. mvrag's build is the whole command,
-from the parquet file, with all its processes. The others are given their captions in memory, and keep no addresses.
+with all its processes. tantivy reads the same file and keeps the same addresses. bm25s keeps only its index.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import random
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -38,24 +38,25 @@ TOP, QUERIES, ADDED = 4, 300, 100
 Search = Callable[[str], object]
 
 
-def with_bm25s(captions: list[str], folder: Path) -> Search:
+def with_bm25s(rows: Iterable[tuple[str, str]], folder: Path) -> Search:
     import bm25s
 
     index = bm25s.BM25()
-    index.index(bm25s.tokenize(captions, show_progress=False), show_progress=False)
+    index.index(bm25s.tokenize([caption for caption, _ in rows], show_progress=False), show_progress=False)
     index.save(folder)
     return lambda prompt: index.retrieve(bm25s.tokenize(prompt, show_progress=False), k=TOP, show_progress=False)
 
 
-def with_tantivy(captions: list[str], folder: Path) -> Search:
+def with_tantivy(rows: Iterable[tuple[str, str]], folder: Path) -> Search:
     import tantivy
 
-    schema = tantivy.SchemaBuilder().add_text_field("caption", stored=True, tokenizer_name="en_stem").build()
-    index = tantivy.Index(schema, str(folder))
+    schema = tantivy.SchemaBuilder().add_text_field("caption", stored=True, tokenizer_name="en_stem")
+    index = tantivy.Index(schema.add_bytes_field("url", stored=True).build(), str(folder))
     writer = index.writer()
-    for caption in captions:
-        writer.add_document(tantivy.Document(caption=caption))
+    for caption, url in rows:
+        writer.add_document(tantivy.Document(caption=caption, url=url.encode()))
     writer.commit()
+    writer.wait_merging_threads()
     index.reload()
     searcher = index.searcher()
     return lambda prompt: [searcher.doc(at) for _, at in searcher.search(index.parse_query(prompt), TOP).hits]
@@ -109,12 +110,11 @@ def with_peak_memory(run: Future[Any]) -> tuple[Any, float]:
 
 
 def other_engine(name: str, path: Path, count: int, prompts: dict[str, list[str]]) -> tuple[Any, ...]:
-    captions = [caption for caption, _ in first_rows(path, count)]
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         with clock() as took:
-            search = {"bm25s": with_bm25s, "tantivy": with_tantivy}[name](captions, Path(folder))
-        fewer = {kind: group[:100] for kind, group in prompts.items()}
-        return took, gigabytes(Path(folder)), search_times(search, fewer)
+            search = {"bm25s": with_bm25s, "tantivy": with_tantivy}[name](first_rows(path, count), Path(folder))
+        asked = {kind: group[:100] for kind, group in prompts.items()} if name == "bm25s" else prompts
+        return took, gigabytes(Path(folder)), search_times(search, asked)
 
 
 def ours(path: Path, work: Path, count: int, prompts: dict[str, list[str]]) -> None:
@@ -182,7 +182,7 @@ def new_process() -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("captions", type=Path)
-    parser.add_argument("--count", type=int, default=10_000_000, help="The others, and the photos, get a tenth.")
+    parser.add_argument("--count", type=int, default=10_000_000, help="bm25s and the photos get a tenth.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder, tenth = Path(scratch), options.count // 10
@@ -193,9 +193,10 @@ def main() -> None:
         print(f"| Present name, ms (CPU) | Absent name, ms (CPU) |\n{'|---' * 8}|", flush=True)
         ours(path, folder / "work", options.count, prompts)
         for name in filter(importlib.util.find_spec, ("bm25s", "tantivy")):
+            count = tenth if name == "bm25s" else options.count
             with new_process() as process:
-                (took, *rest), memory = with_peak_memory(process.submit(other_engine, name, path, tenth, prompts))
-            show(name, tenth, *took, memory, *rest)
+                (took, *rest), memory = with_peak_memory(process.submit(other_engine, name, path, count, prompts))
+            show(name, count, *took, memory, *rest)
         growth(path, folder / "photos", tenth)
 
 

@@ -2,6 +2,7 @@
 
 python -m benchmarks.sources download   beside the `objaverse` package (pip install objaverse), on loopback
 python -m benchmarks.sources shards     one class of photos, beside a Pillow and WebDataset loop
+python -m benchmarks.sources listing    photos with a .txt each, beside a loop that reads those as UTF-8
 """
 
 import io
@@ -23,7 +24,9 @@ from webdataset import TarWriter
 from mvrag.config.loading import load_config
 from mvrag.curation.class_subset import filter_classes
 from mvrag.curation.shards import pack_classes
+from mvrag.demo.concepts import invented_word
 from mvrag.sources.objects.stage import load_objects
+from mvrag.sources.photos.folder import list_photos
 from mvrag.sources.photos.stage import load_classes
 from mvrag.store import Manifest, Store, Workspace
 from mvrag_model.backgrounds import clutter
@@ -38,14 +41,18 @@ def measure(name: str, count: int, work: Callable[[], object]) -> None:
     with Path(os.devnull).open("w") as silence, redirect_stdout(silence):
         work()
     *cpu, wall = np.subtract(os.times(), before)
-    print(f"{name:42} {1000 * sum(cpu) / count:7.1f} CPU-ms each {count / wall:7.1f} a second")
+    print(f"{name:42} {1000 * sum(cpu) / count:7.3g} CPU-ms each {count / wall:7.1f} a second")
 
 
-def serve(files: dict[str, bytes], latency: float) -> str:
+def serve(files: dict[str, bytes], latency: float, handshakes: int) -> str:
     """In a process that is not waited for, so that its time counts for neither side."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
+
+        def setup(self) -> None:
+            time.sleep(handshakes * latency)
+            super().setup()
 
         def do_GET(self) -> None:
             time.sleep(latency)
@@ -60,14 +67,16 @@ def serve(files: dict[str, bytes], latency: float) -> str:
 
 
 @app.command()
-def download(count: int = 120, megabytes: float = 4, latency: float = 0.05, earlier: int = 45_000) -> None:
-    """At the start of the paper's 90,000 objects, and halfway through."""
+def download(
+    count: int = 120, megabytes: float = 4, latency: float = 0.05, handshakes: int = 0, earlier: int = 45_000
+) -> None:
+    """At the start of the paper's 90,000 objects, and halfway through. A new HTTPS connection takes two handshakes."""
     import objaverse
 
     # The package's address is fixed, so its workers must inherit the redirection to loopback.
     multiprocessing.set_start_method("fork")
     model = layouts.empty_glb(0) + os.urandom(round(megabytes * 1e6))
-    hub, retrieve = serve(layouts.objaverse(count, lambda _: model), latency), urllib.request.urlretrieve
+    hub, retrieve = serve(layouts.objaverse(count, lambda _: model), latency, handshakes), urllib.request.urlretrieve
     urllib.request.urlretrieve = lambda url, path: retrieve(hub + url.removeprefix("https://huggingface.co"), path)
     config = load_config(overrides={"objects": {"dataset": "objaverse", "keep_files": True}, "download.hub_url": hub})
     compute = config.compute.changed(connections=CONNECTIONS)
@@ -105,6 +114,20 @@ def shards() -> None:
             label = f"{size[0]}×{size[1]}"
             measure(f"Pillow and WebDataset, {label}", count, lambda folder=folder: plain_shard(folder))
             measure(f"mvrag, {label}", count, lambda folder=folder: our_shard(folder))
+
+
+@app.command()
+def listing(count: int = 20_000) -> None:
+    """What each `search --photos` and each run does first. No photo is opened."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(scratch, "photos")).mkdir()
+        for index in range(count):
+            (folder / f"{index:06}.jpg").touch()
+            (folder / f"{index:06}.txt").write_text(f"A photo of a {invented_word('listing', index)} on a table\n")
+        store = Store(Workspace.create(Path(scratch, "work")), load_config().compute)
+        measure("A loop", count, lambda: [one.with_suffix(".txt").read_text() for one in sorted(folder.rglob("*.jpg"))])
+        for label in ("the first time", "again"):
+            measure(f"mvrag, {label}", count, lambda: list_photos(store, folder))
 
 
 def plain_shard(folder: Path, side: int = 384) -> None:
