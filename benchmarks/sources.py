@@ -30,6 +30,7 @@ from mvrag.sources.photos.folder import list_photos
 from mvrag.sources.photos.stage import load_classes
 from mvrag.store import Manifest, Store, Workspace
 from mvrag_model.backgrounds import clutter
+from mvrag_model.tuning import tuned_process
 from tests.support import layouts
 
 app = typer.Typer(help=__doc__, add_completion=False)
@@ -119,7 +120,7 @@ def shards() -> None:
 @app.command()
 def listing(count: int = 20_000) -> None:
     """What each `search --photos` and each run does first. No photo is opened."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, tuned_process():
         (folder := Path(scratch, "photos")).mkdir()
         for index in range(count):
             (folder / f"{index:06}.jpg").touch()

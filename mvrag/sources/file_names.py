@@ -56,7 +56,7 @@ def _joined(above: str, below: str) -> str:
 
 
 def _stem(name: str) -> str:
-    return posixpath.splitext(posixpath.basename(name))[0]
+    return posixpath.splitext(name.rpartition("/")[2])[0]
 
 
 def is_camera_name(name: str) -> bool:

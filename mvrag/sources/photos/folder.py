@@ -20,7 +20,7 @@ from mvrag.sources.file_names import NameLabel, photo_labels
 from mvrag.sources.files import FolderListing, list_folder, scan, suffix_of
 from mvrag.sources.ledger import OtherFiles, nothing_usable, skipped_lines
 from mvrag.sources.photos.imagenet_names import class_facts, synset_of
-from mvrag.sources.photos.shards import laion_facts, shard_photos
+from mvrag.sources.photos.shards import laion_facts, shard_photos, tar_names
 from mvrag.sources.side_captions import SideCaptions, remembered_captions
 from mvrag.sources.source import Source
 from mvrag.store import Cost, Facts, Item, Needs, Photo, Size, Store, Survey, Work, Workspace, rejection
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 def photo_names(folder: Path, all_names: list[str]) -> list[str]:
     """The loose photos. There may be none if there are tars."""
     names = [name for name in all_names if suffix_of(name) in IMAGE_SUFFIXES]
-    if not names and not any(suffix_of(name) == ".tar" for name in all_names):
+    if not names and not tar_names(all_names):
         if any(suffix_of(name) == ".parquet" for name in all_names):
             raise MVRAGError(f"{folder} holds no photos. If it holds captions and addresses, name it in corpus.lists.")
         raise nothing_usable(folder, "photos", IMAGE_SUFFIXES | {".tar"}, all_names)
@@ -41,7 +41,7 @@ def photo_names(folder: Path, all_names: list[str]) -> list[str]:
 
 def _loose_photos(workspace: Workspace, folder: Path, listing: FolderListing, others: OtherFiles) -> dict[str, Photo]:
     names = photo_names(folder, listing.names)
-    read = {name for name in listing.names if suffix_of(name) == ".tar"}
+    read = set(tar_names(listing.names))
     with remembered_captions(workspace, "photos", folder) as beside:
         known = _layout_facts(folder, names, read, beside)
         plain = [name for name in names if name not in known]

@@ -12,7 +12,7 @@ from mvrag.common import Failed, Rejected, bytes_digest, words_of
 from mvrag.common.images import IMAGE_SUFFIXES, load_image
 from mvrag.sources.caption_texts import caption_of
 from mvrag.sources.file_names import NameLabel, photo_labels
-from mvrag.sources.files import read_span, stamp, suffix_of, tar_members
+from mvrag.sources.files import read_span, stamp, tar_members
 from mvrag.sources.ledger import OtherFiles
 from mvrag.sources.licences import licence_name
 from mvrag.sources.photos.imagenet_names import class_facts, synset_of
@@ -23,6 +23,10 @@ from mvrag_model.files import Member
 INDEX = "photos.json"
 _NUMBERED = re.compile(r"(.*\D)?\d{3,}")
 _SHARD_FOLDER = re.compile(r"^(?:[^/]*[_-])?0\d{2,}/|^\d{3,}/")
+
+
+def tar_names(all_names: Sequence[str]) -> list[str]:
+    return [name for name in all_names if name[-4:].lower() == ".tar"]
 
 
 def shard_job(path: Path) -> Job:
@@ -114,7 +118,7 @@ def shard_photos(
     store: Store, folder: Path, all_names: Sequence[str], others: OtherFiles, *, decode: bool
 ) -> list[Item[Photo]]:
     """An item for each photo in the folder's tars. Without `decode`, none is opened and none has a key."""
-    names = [name for name in all_names if suffix_of(name) == ".tar"]
+    names = tar_names(all_names)
     root = store.workspace.location(folder)
     task = Task("photo_shards", partial(_list_photos, decode), decode, version=2, per_process=2)
     rows: list[Item[Photo]] = []
