@@ -121,7 +121,7 @@ def command_seconds(folder: Path, workdir: Path, *, with_fixed: bool) -> Timings
     }
     fixed = {
         "`generate`": f"generate NAME --out one {work}",
-        "`reconstruct`": "reconstruct one/NAME --out one.glb --set reconstruction.method=fit",
+        "`reconstruct`": "reconstruct list/NAME --out one.glb --set reconstruction.method=fit",
         "`doctor`": f"doctor {work}",
         "`init`": "init new",
         "`--help`": "--help",
