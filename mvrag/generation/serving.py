@@ -37,7 +37,11 @@ def open_photos(
 ) -> tuple[Library | None, WebPhotos | None]:
     """Only the settings of this call turn the web on, and never those that an index was built with."""
     gate = config.retrieval.model_dump(exclude_unset=True)
-    library = Library.of_folder(photos, **gate) if photos else workspace and Library.of_workdir(workspace, **gate)
+    library = None
+    if photos:
+        library = Library.of_folder(photos, **gate)
+    elif workspace:
+        library = Library.of_workdir(workspace, **gate)
     if library:
         library.retriever.download = config.download
     settings = library.retriever.settings if library else config.retrieval

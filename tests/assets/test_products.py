@@ -1,5 +1,7 @@
 import json
+import re
 
+import pytest
 from PIL import Image
 
 from mvrag.store import Workspace
@@ -25,6 +27,7 @@ def test_a_promotion_and_a_new_photo_refresh_their_rows_and_a_rollback_brings_th
 ):
     assert site.workspace.read_manifest("generated_assets").rows == [] and not (site.root / "work/assets").exists()
     with_list(site, monkeypatch, f"01,{CONCEPTS[0].name}", f"02,{CONCEPTS[7].name}", "03,")
+    assert re.search(r"generated_assets +generated_assets +3 ", mvrag("run", "--dry-run"))
     record = site.root / "work/assets/01/record.json"
     assert refresh() == {"01": "computed", "02": "computed", "03": "rejected"}
     assert site.workspace.summary("generated_assets")["to_check"] == 1
@@ -44,9 +47,11 @@ def test_a_promotion_and_a_new_photo_refresh_their_rows_and_a_rollback_brings_th
     # The command finds the asset's work, and the other way round.
     (site.root / "list.csv").write_text(f"sku,name\n01,{CONCEPTS[0].name}\n04,{CONCEPTS[1].name}")
     mvrag("generate", "--prompts", "list.csv", "--workdir", "work", "--out", "work/assets")
+    assert re.search(r"generated_assets +nothing to compute", mvrag("run", "--dry-run"))
     assert refresh() == {"01": "reused", "04": "reused"} and record.read_text() == first
 
 
+@pytest.mark.long
 def test_assets_need_no_training_and_retraining_ends_in_them(new_site, mvrag, monkeypatch):
     with_list(new_site, monkeypatch, f"01,{CONCEPTS[0].name}")
     assert refresh() == {"01": "computed"}

@@ -100,6 +100,17 @@ def test_an_interrupted_run_says_what_waits_and_the_next_carries_on(shop):
     assert not [*shop.out.glob(".mvrag/*.tmp"), *shop.out.glob(".mvrag/pending/*")]
 
 
+def test_photos_that_are_out_of_reach_for_a_while_cost_no_result(shop):
+    shop.run(rows := [f"1,{FIRST}"])
+    saved = {photo: photo.read_bytes() for photo in (shop.root / "photos" / FIRST).iterdir()}
+    for photo in saved:
+        photo.write_bytes(b"")
+    assert "cannot be read" in shop.run(rows)["1"]["notes"] and shop.computed == []
+    for photo, content in saved.items():
+        photo.write_bytes(content)
+    assert shop.run(rows)["1"]["state"] == "ready" and shop.computed == [] and not (shop.out / "earlier").exists()
+
+
 def test_a_new_height_redoes_only_the_mesh_and_views_without_a_shape_stop_no_other_row(shop):
     def blank(batch, folders):
         for view in folders[0].glob("view_*.png") if batch[0].prompt == FIRST else ():

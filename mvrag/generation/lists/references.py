@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from mvrag.common import Rejected, bytes_digest, digest, file_digest
+from mvrag.common import Failed, Rejected, bytes_digest, digest, file_digest
 from mvrag.common.images import IMAGE_SUFFIXES
 from mvrag.config import RetrievalSettings
 from mvrag.retrieval.choice import choose, spread_out
@@ -71,7 +71,13 @@ class RowReferences:
         return found
 
     def _search(self, name: str) -> tuple[list[Photo], str]:
-        return find_references(name, self.library, web=self.web)
+        photos, why_nothing = find_references(name, self.library, web=self.web)
+        # A disk or a service that is out of reach must not replace a good result with one from the name alone.
+        if not photos and (
+            (self.web and self.web.cut_short) or (self.library and any(self.library.retriever.hits(name)))
+        ):
+            raise Failed(why_nothing)
+        return photos, why_nothing
 
     def _among(self, files: Sequence[Path], in_folders: Sequence[Path]) -> list[Photo]:
         """Every file that the row names, and the best of its folders' photos for the places left."""
