@@ -69,7 +69,7 @@ def read_product_list(path: Path) -> ProductList:
         raise MVRAGError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB for a list. Split it.")
     with tables.reading_table(path):
         header, rows = _table(path)
-        rows = list(islice((row for row in rows if tables.filled(row[1]) and row[1] != header), MAX_ROWS + 1))
+        rows = list(islice((row for row in rows if _has_content(row[1]) and row[1] != header), MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
         raise MVRAGError(f"{path} is over the limit of {MAX_ROWS:,} rows for a list. Split it.")
     if not rows:
@@ -88,6 +88,11 @@ def _columns(header: Sequence[str]) -> dict[str, int]:
     plain = ["height" if _HEIGHT_COLUMN.fullmatch(heading) else heading for heading in plain]
     found = {name: [plain.index(one) for one in known if one in plain] for name, known in COLUMNS.items()}
     return {name: places[0] for name, places in found.items() if places} if found["name"] else {}
+
+
+def _has_content(row: Sequence[str]) -> bool:
+    """A row of dashes is only a rule."""
+    return bool(one_line("".join(row)).strip("-–— "))
 
 
 def _unit_below(first_row: Sequence[str], at: int) -> str:

@@ -31,7 +31,7 @@ def values(products):
     [
         ('id,name,height,seed\n00123,"Citroën DS, 1955",1.47,7\nA/7,oak chair,,\n', "a.csv", "utf-8"),
         (
-            "sep=;\r\nSKU;Title;Height;Seed\r\n00123;Citroën DS, 1955;1,47;7\r\nA/7;oak chair\r\n;;;\r\n",
+            "sep=;\r\nSKU;Title;Height;Seed\r\n00123;Citroën DS, 1955;1,47;7\r\nA/7;oak chair\r\n;;;\r\n;;-;-",
             "a.CSV",
             "cp1252",
         ),
