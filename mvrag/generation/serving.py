@@ -13,7 +13,6 @@ from mvrag.sources.photos.fetching import user_store
 from mvrag.store import Workspace
 from mvrag.store.promoted import is_untuned, serving
 from mvrag.store.workspace import model_source
-from mvrag_model.sources import DEFAULT_MODEL
 
 
 class ServedModel(BaseModel):
@@ -26,6 +25,9 @@ class ServedModel(BaseModel):
 
 def served_model(workspace: Workspace | None, named: str | None = None) -> ServedModel:
     """The named model, or else the one that the work folder serves, or else the published one."""
+    # Late, so that a search does not wait for the hub's client.
+    from mvrag_model.sources import DEFAULT_MODEL
+
     if workspace and not named and (served := serving(workspace)):
         source = model_source(workspace, served)
         return ServedModel(model=source, untuned=is_untuned(served), adapter=served.facts.get("adapter"))

@@ -56,7 +56,7 @@ class ProductList(NamedTuple):
     ignored: list[str]
 
 
-class _Table(NamedTuple):
+class _HeadedRows(NamedTuple):
     header: Sequence[str]
     rows: Iterable[tuple[int, Sequence[str]]]
 
@@ -101,7 +101,7 @@ def _unit_below(first_row: Sequence[str], at: int) -> str:
     return unit if unit in METRES else ""
 
 
-def _table(path: Path) -> _Table:
+def _table(path: Path) -> _HeadedRows:
     if path.suffix.lower() == ".xlsx":
         return _from_sheets(path)
     values = tables.stored_values(path)
@@ -124,21 +124,21 @@ def _header_place[Key](starts: Mapping[Key, Sequence[Sequence[str]]]) -> tuple[K
     return max(counts, key=counts.__getitem__, default=None)
 
 
-def _from_text(path: Path, text: str) -> _Table:
+def _from_text(path: Path, text: str) -> _HeadedRows:
     text = re.sub(r"(?m)^```\w*\s*?$", "", text)  # As copied from a chat.
     starts, is_table = tables.first_rows(text), path.suffix.lower() in (".csv", ".tsv")
     if place := _header_place(starts):
         mark, index = place
         header = starts[mark][index]
         if is_table or mark == "\t" or len(_columns(header)) > 1 or not any(map(any, starts[mark][:index])):
-            return _Table(header, _below(path, text, mark, index, header))
+            return _HeadedRows(header, _below(path, text, mark, index, header))
     for mark in tables.DELIMITERS if is_table else "\t":
         rows = [row for row in starts[mark] if tables.filled(row)]
         if 2 * sum(len(tables.filled(row)) > 1 for row in rows) > len(rows):
             raise _no_header(path, rows[0])
     if is_table:
-        return _Table(["name"], _below(path, text, ",", -1, ["name"]))
-    return _Table(["name"], ((line, [name]) for line, name in enumerate(text.splitlines(), 1) if name[:2] != "# "))
+        return _HeadedRows(["name"], _below(path, text, ",", -1, ["name"]))
+    return _HeadedRows(["name"], ((line, [name]) for line, name in enumerate(text.splitlines(), 1) if name[:2] != "# "))
 
 
 def _below(path: Path, text: str, mark: str, index: int, header: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
@@ -154,7 +154,7 @@ def _below(path: Path, text: str, mark: str, index: int, header: Sequence[str]) 
         yield line, row
 
 
-def _from_records(path: Path, values: list[Any]) -> _Table:
+def _from_records(path: Path, values: list[Any]) -> _HeadedRows:
     if len(values) == 1 and isinstance(values[0], dict) and not _columns(list(values[0])):
         values = [value for value in values[0].values() if isinstance(value, list)] or values
     listed = values[0] if len(values) == 1 and isinstance(values[0], list) else values
@@ -162,10 +162,10 @@ def _from_records(path: Path, values: list[Any]) -> _Table:
     header = list(dict.fromkeys(name for record in records for name in record))
     if records and not _columns(header):
         raise _no_header(path, header)
-    return _Table(header, enumerate(([_text(record.get(name)) for name in header] for record in records), 1))
+    return _HeadedRows(header, enumerate(([_text(record.get(name)) for name in header] for record in records), 1))
 
 
-def _from_sheets(path: Path) -> _Table:
+def _from_sheets(path: Path) -> _HeadedRows:
     import openpyxl
 
     try:
@@ -185,11 +185,11 @@ def _from_sheets(path: Path) -> _Table:
         raise MVRAGError(f"{path} has lists on the sheets {', '.join(headed)}. Hide all but one, or save it as CSV.")
     if place := _header_place(starts):
         title, index = place
-        return _Table(starts[title][index], sheets[title][index + 1 :])
+        return _HeadedRows(starts[title][index], sheets[title][index + 1 :])
     first = next(filter(None, sheets.values()), [])
     if wide := next((cells for _, cells in first if len(tables.filled(cells)) > 1), None):
         raise _no_header(path, wide)
-    return _Table(["name"], ((line, ["".join(cells)]) for line, cells in first))
+    return _HeadedRows(["name"], ((line, ["".join(cells)]) for line, cells in first))
 
 
 def _shown(cell: Any) -> str:
