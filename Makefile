@@ -31,7 +31,7 @@ demo: instance
 # On the demo's model, so the demo runs first if it has not yet.
 serve: setup
 	test -e "$(MVRAG_WORKDIR)/manifests/promoted_model.jsonl" || $(MAKE) demo
-	$(BIN)/mvrag serve --workdir "$(MVRAG_WORKDIR)" $(if $(PORT),--port $(PORT))
+	exec $(BIN)/mvrag serve --workdir "$(MVRAG_WORKDIR)" $(if $(PORT),--port $(PORT))
 
 ui: setup
 	$(BIN)/mvrag ui
