@@ -1,6 +1,6 @@
 """Wall time of each feature through Dagster, the command line and Python, as the tables of docs/performance.md.
 
-    python -m benchmarks.interfaces [--scales 1 5] [--interfaces dagster cli python]
+    python -m benchmarks.interfaces [--scales 1 4] [--interfaces dagster cli python]
 
 Dagster and the command line start a process for each feature. Python is one process, which imports once. Each
 gets one core, so that the interfaces and sizes can run side by side.
@@ -165,7 +165,7 @@ class SecondsTable:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scales", type=int, nargs="+", default=[1, 5], help="The smallest first.")
+    parser.add_argument("--scales", type=int, nargs="+", default=[1, 4], help="The smallest first.")
     parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=list(INTERFACES))
     options = parser.parse_args()
     stages, commands, cores = SecondsTable("Feature"), SecondsTable("`mvrag`"), sorted(os.sched_getaffinity(0))
