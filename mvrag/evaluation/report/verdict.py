@@ -68,7 +68,7 @@ class Contrast:
         return f"{text}: {ours - theirs:+.{digits}f} ({interval})."
 
 
-class Finding(NamedTuple):
+class VerdictLine(NamedTuple):
     id: str
     tone: Tone
     claim: str
@@ -94,24 +94,24 @@ def _deciding(record: Facts) -> tuple[str, Column]:
     return metric, shown[metric]._replace(label=" or ".join(shown[name].label for name in names if name in used))
 
 
-def _against_control(record: Facts, subject: str, control: str, rival: str, caveat: str = "") -> Finding:
+def _against_control(record: Facts, subject: str, control: str, rival: str, caveat: str = "") -> VerdictLine:
     metric, column = _deciding(record)
     ours, theirs = (unseen_scores(record["results"], method, metric) for method in ("mvrag", control))
     # Without references the model is its base, so those cases would only pull the gain towards 0.
     with_references = {row["case"] for row in record["results"] if row["method"] == "mvrag" and row["references"]}
     pairs = {case: (theirs[case], ours[case]) for case in ours.keys() & theirs.keys() & with_references}
     if not pairs:
-        return Finding(
+        return VerdictLine(
             subject, "neutral", f"{subject.title()} was not tested.", "No scored unseen case has references."
         )
     contrast = Contrast(subject, rival, column, pairs)
     sign = direction(list(contrast.gains.values()))
     claims = {1: f"{subject.title()} helped.", -1: f"{subject.title()} did harm."}
     claim = claims.get(sign, f"It is not clear whether {subject} helped.")
-    return Finding(subject, TONES[sign], claim, f"{contrast.evidence()} {caveat}".strip(), contrast)
+    return VerdictLine(subject, TONES[sign], claim, f"{contrast.evidence()} {caveat}".strip(), contrast)
 
 
-def _retrieval(record: Facts) -> Finding:
+def _retrieval(record: Facts) -> VerdictLine:
     unseen = [row for row in record["results"] if (row["method"], row["split"]) == ("mvrag", "unseen")]
     caveats = []
     if without := sum(not row["references"] for row in unseen):
@@ -121,22 +121,22 @@ def _retrieval(record: Facts) -> Finding:
     return _against_control(record, "retrieval", "text_only", "the text alone", " ".join(caveats))
 
 
-def _training(record: Facts) -> Finding:
+def _training(record: Facts) -> VerdictLine:
     if not record["run"]["training"]:
         evidence = "The checkpoint was given, so it is not known where it started, or whether it has seen these cases."
-        return Finding("training", "neutral", "Training was not tested.", evidence)
+        return VerdictLine("training", "neutral", "Training was not tested.", evidence)
     return _against_control(record, "training", UNTUNED, "the untuned model")
 
 
-def _quality(record: Facts) -> list[Finding]:
+def _quality(record: Facts) -> list[VerdictLine]:
     metric, column = _deciding(record)
     if not (ahead := unbeaten(gains(record["results"], metric))):
         return []
     evidence = f"By its mean {column.label} on the unseen cases, the model does not beat {', '.join(ahead)}."
-    return [Finding("quality", "bad", "The quality check failed.", evidence)]
+    return [VerdictLine("quality", "bad", "The quality check failed.", evidence)]
 
 
-def _earlier(record: Facts) -> list[Finding]:
+def _earlier(record: Facts) -> list[VerdictLine]:
     if not (earlier := record["earlier"]):
         return []
     metric, column = _deciding(record)
@@ -154,23 +154,23 @@ def _earlier(record: Facts) -> list[Finding]:
     if len(changes) > SHOWN_SETTINGS:
         changes = [f"{len(changes)} settings differ"]
     evidence = contrast.evidence() + (f" {'; '.join(changes)}." if changes else "")
-    return [Finding("earlier", TONES[sign], claim, evidence, contrast)]
+    return [VerdictLine("earlier", TONES[sign], claim, evidence, contrast)]
 
 
-def promotion(record: Facts) -> Finding:
+def promotion(record: Facts) -> VerdictLine:
     if standing := record.get("promotion"):
         reason = standing["verdict"].removeprefix("Promoted: ").removeprefix("Refused: ")
-        return Finding("promotion", *_STANDINGS[standing["state"]], reason)
+        return VerdictLine("promotion", *_STANDINGS[standing["state"]], reason)
     if not record["run"]["training"]:
         reason = "A given checkpoint does not compete."
     elif record.get("name"):
         reason = f"An experiment does not compete. `mvrag promote {record['name']}` makes it serve."
     else:
         reason = "No decision on it is recorded. The asset `promoted_model` makes one, after the report."
-    return Finding("promotion", "neutral", "The model has not been promoted.", reason)
+    return VerdictLine("promotion", "neutral", "The model has not been promoted.", reason)
 
 
-def _dropped(record: Facts) -> Finding:
+def _dropped(record: Facts) -> VerdictLine:
     parts = []
     for stage in record["funnel"]:
         if count := len(stage["dropped"]):
@@ -179,10 +179,10 @@ def _dropped(record: Facts) -> Finding:
     if any(stage.get("skipped") for stage in record["funnel"]):
         evidence += " Files of types that are not read were skipped."
     claim = "Some data was dropped." if evidence else "Nothing was dropped."
-    return Finding("dropped", "neutral", claim, evidence.strip())
+    return VerdictLine("dropped", "neutral", claim, evidence.strip())
 
 
-def verdict(record: Facts) -> list[Finding]:
+def verdict(record: Facts) -> list[VerdictLine]:
     """A failed quality check comes first, since it puts any gain in doubt."""
     tested = [*_quality(record), _retrieval(record), _training(record), *_earlier(record)]
     return [*tested, promotion(record), _dropped(record)]
