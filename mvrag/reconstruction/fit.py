@@ -6,7 +6,7 @@ rectangles, and keep those that still fill the outlines and on which neighbourin
 That guess is then refined point by point.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
@@ -18,13 +18,13 @@ from scipy.special import softmax
 from mvrag.reconstruction.outlines import GROWTH, Hull, aligned, hull, outline_distance
 from mvrag.reconstruction.painting import bleed
 from mvrag.reconstruction.pictures import View, depths, half_width
-from mvrag.reconstruction.refining import Refiner, can_refine
+from mvrag.reconstruction.refining import Refiner
 from mvrag.reconstruction.volume import Grid, Solid, Surface, bounds
 
 TRIAL_RESOLUTION = 48
 # What filling the outlines counts in a section's score, beside agreeing in colour.
-OUTLINE_WEIGHT = 1.5
-TEMPERATURE = 0.01
+OUTLINE_WEIGHT = 2
+TEMPERATURE = 0.015
 # Most objects face a camera squarely, so a skewed section needs more evidence.
 SYMMETRY_ODDS = 20
 BOXY_POWER = 8
@@ -56,7 +56,6 @@ SECTIONS = [
 class SlicedHull(Hull):
     def __init__(self, grid: Grid, views: Sequence[View], solid: Solid) -> None:
         super().__init__(grid, views, solid)
-        self.heights = self.points[:, 2]
         self.places, self.widths = self.slice_coordinates()
 
     def slice_coordinates(self) -> tuple[np.ndarray, np.ndarray]:
@@ -78,20 +77,9 @@ class SlicedHull(Hull):
     @cached_property
     def walls(self) -> np.ndarray:
         """Positive between the four flat sides that a square section would have."""
-        (left, right), (front, back) = self.needed_range(0), self.needed_range(1)
+        (left, right), (front, back) = (self.needed_range(axis, self.inside) for axis in (0, 1))
         x, y, _ = self.points.T
-        return np.min([x - left, right - x, y - front, back - y], axis=0)
-
-    def needed_range(self, axis: int) -> tuple[float, float]:
-        """The stretch of an axis that the outlines cannot do without.
-
-        Rays that converge or slope leave a ridge of hull beyond it, even over a flat face.
-        """
-        ends = []
-        for values in (self.points[:, axis], -self.points[:, axis]):
-            best = np.concatenate([self.most_along(rays, values, self.inside) for rays in self.rays])
-            ends.append(np.quantile(best[np.isfinite(best)], 0.002))
-        return ends[0] - self.grid.step / 2, self.grid.step / 2 - ends[1]
+        return np.min([x - left, right - x, y - front, back - y], axis=0) + self.grid.step / 2
 
     def values(self, cut: np.ndarray) -> np.ndarray:
         """The hull less the cut, which yields wherever it would empty a ray: handles and spouts stay."""
@@ -123,19 +111,20 @@ def colour_agreements(trial: SlicedHull) -> np.ndarray:
     return agreements - agreements[:, trial.inside].mean(1, keepdims=True)
 
 
-def plausibility(trial: SlicedHull, cuts: Iterable[np.ndarray], priors: np.ndarray) -> np.ndarray:
-    """Weights that sum to 1. Where the views cannot tell cuts apart, their mean errs least."""
+def plausibility(trial: SlicedHull) -> np.ndarray:
+    """A weight for each of SECTIONS, together 1. Where the views cannot tell sections apart, their mean errs least."""
     step = trial.grid.step
     nearness = np.array([-depths(view.camera, trial.points) for view in trial.views])
     agreements = colour_agreements(trial)
     scores = []
-    for cut in cuts:
-        solid = trial.inside & (cut > -step / 4)
+    for section in SECTIONS:
+        solid = trial.inside & (trial.cut(section) > -step / 4)
         fronts = np.array([trial.most_along(*pair, solid) for pair in zip(trial.rays, nearness, strict=True)])
         seen = solid & (nearness > np.take_along_axis(fronts, trial.rays, axis=1) - 1.5 * step)
         agreement = agreements[seen & np.roll(seen, -1, axis=0)].sum()
         scores.append(agreement + OUTLINE_WEIGHT * np.isfinite(fronts).sum())
     outline = sum(len(np.unique(rays[trial.inside])) for rays in trial.rays)
+    priors = [1 if section.skew_x else SYMMETRY_ODDS for section in SECTIONS]
     weights = softmax(np.array(scores) / outline / TEMPERATURE + np.log(priors))
     weights[weights < 0.05 * weights.max()] = 0
     return weights / weights.sum()
@@ -149,19 +138,8 @@ def fit_surface(views: Sequence[View], resolution: int) -> tuple[Surface, list[V
     around = sorted(views, key=lambda view: view.camera.azimuth % 360)
     trial, fine = (SlicedHull(Grid.spanning(*box, side), around, solid) for side in (TRIAL_RESOLUTION, resolution))
 
-    priors = np.array([1 if section.skew_x else SYMMETRY_ODDS for section in SECTIONS])
-    weights = plausibility(trial, map(trial.cut, SECTIONS), priors)
-    likely = [(weight, section) for weight, section in zip(weights, SECTIONS, strict=True) if weight]
-    trial_cut, cut = (np.sum([w * stage.cut(s) for w, s in likely], axis=0) for stage in (trial, fine))
-
-    # The top is flat or domed, as its colours say. No view shows the base, and most objects stand on a flat one.
-    floor, lowest_ceiling = fine.needed_range(2)
-    ceilings = np.linspace(lowest_ceiling, fine.heights.max(), 5)
-    capped = (np.minimum(trial_cut, top - trial.heights) for top in ceilings)
-    ceiling = ceilings @ plausibility(trial, capped, np.ones_like(ceilings))
-    cut = np.min([cut, fine.heights - floor, ceiling - fine.heights], axis=0)
-    values, growth = fine.values(cut), GROWTH * fine.grid.step
-    if can_refine(views):
-        values = Refiner(fine).from_guess(values - growth) + growth
+    weights = zip(plausibility(trial), SECTIONS, strict=True)
+    cut = np.sum([weight * fine.cut(section) for weight, section in weights if weight], axis=0)
+    values = Refiner(fine).from_guess(fine.values(cut))
     grown = fine.grid.surface(fine.without_floaters(ndimage.gaussian_filter(values, 0.4)))
-    return replace(grown, points=grown.points - growth * grown.normals), views
+    return replace(grown, points=grown.points - GROWTH * grown.spacing * grown.normals), views

@@ -69,15 +69,16 @@ class Hull:
         np.maximum.at(most, rays[among], values[among])
         return most
 
-    def filling(self, values: np.ndarray, voxel: float) -> np.ndarray:
-        """Wherever the solid leaves a ray inside an outline empty, it grows at its nearest approach."""
-        near, lift = values[self.near], np.zeros(len(self.points), values.dtype)
-        for rays in self.rays:
-            best = self.most_along(rays, near, self.exact[self.near] > 0)[rays]
-            lift = np.maximum(lift, np.where(np.isfinite(best) & (near > best - 1.5 * voxel), 0.2 * voxel - best, 0))
-        values = values.copy()
-        values[self.near] += lift
-        return values
+    def needed_range(self, axis: int, solid: np.ndarray) -> tuple[float, float]:
+        """The stretch of an axis without which a solid would leave rays empty.
+
+        Rays that converge or slope leave a ridge of hull beyond it, even over a flat face.
+        """
+        ends = []
+        for values in (self.points[:, axis], -self.points[:, axis]):
+            best = np.concatenate([self.most_along(rays, values, solid) for rays in self.rays])
+            ends.append(np.quantile(best[np.isfinite(best)], 0.002))
+        return ends[0], -ends[1]
 
     def without_floaters(self, values: np.ndarray) -> np.ndarray:
         """Fills sealed cavities, and drops each piece that adds next to nothing to the outlines of larger ones."""

@@ -8,9 +8,10 @@ from functools import partial
 
 import numpy as np
 from scipy import ndimage
+from skimage.morphology import reconstruction
 
 from mvrag.reconstruction.mirrors import mirrors
-from mvrag.reconstruction.outlines import Hull, hull, outline_distance
+from mvrag.reconstruction.outlines import GROWTH, Hull, hull, outline_distance
 from mvrag.reconstruction.pictures import View
 from mvrag.reconstruction.stereo import StereoRig, surface_votes
 from mvrag.reconstruction.volume import Surface
@@ -21,21 +22,27 @@ LEAST_VIEW_SIZE = 128
 MOST_MATCHED_VIEWS = 12
 DEPTH_MAP_SIZE = 64
 BAND = 2.5
-LEAST_EVIDENCE = 0.15
+LEAST_EVIDENCE = 0.1
 # Weights beside a sure match's 1: of the fit's guess, of a network's shape, and of a voxel's neighbours.
 GUESS, PREDICTION, NEIGHBOURS = 0.08, 0.5, 0.2
 # Outlines only ever bound an object, so the guess is shrunk: by this much, or this share of a thin part.
 SHRINKING, THIN_SHRINKING = 0.8, 0.3
+# The share of the shrinking that a base is spared, since the outlines do fix its height.
+BASE_SPARED = 0.8
+# A top or a base is domed if its radius shrinks by more than DOMED_LEAN for each unit of height. DOME is the highest.
+DOMED_LEAN, DOME = 0.8, 3.0
 ROUNDS = 2
+# A ray is filled once the solid reaches this far past it.
+FILLS, FILLED = 2, 0.1
 # A twin is interpolated, which would shave the thinnest parts.
 TWIN_SLACK = 0.15
 # How far a network's shape may overreach an outline, since generated views never quite agree.
 OUTLINE_SLACK = 1.0
-# How thick the visible surface is held while the rest is drawn taut.
-SKIN = 1.5
+# The widest gap in the seen rim of an underside that still counts as part of the rim.
+RIM_GAP = 9
 
 
-def can_refine(views: Sequence[View]) -> bool:
+def can_match(views: Sequence[View]) -> bool:
     return min(len(view.picture) for view in views) >= LEAST_VIEW_SIZE
 
 
@@ -45,29 +52,33 @@ class Refiner:
         self.rig = StereoRig.of(bound.grid, views[:: -(-len(views) // MOST_MATCHED_VIEWS)])
         self.unit = bound.grid.step * self.rig.voxels
         self.outlines = (bound.exact / self.unit).astype(np.float32)
+        self.heights = np.arange(bound.grid.shape[2], dtype=np.float32) / self.rig.voxels
+        self.growth = GROWTH / self.rig.voxels
         self.twins: list[np.ndarray] = []
 
     def from_guess(self, values: np.ndarray) -> np.ndarray:
-        """For a solid that knows only the outlines. Both it and the result are in the world's units."""
+        """For a solid that knows only the outlines. Both it and the result are in the world's units, and grown."""
         grid = self.bound.grid
         planes = mirrors(grid, self.bound.exact, self.bound.views, self.unit)
         self.twins = [((plane.reflect(self.bound.points) - grid.corner) / grid.step).T for plane in planes]
         limits = self.outlines.copy()
         for twin in self.mirrored(self.outlines):
             limits[self.bound.near] = np.minimum(limits[self.bound.near], twin + TWIN_SLACK)
-        values = guess = np.minimum(self.with_twins(self.distances(values)) / (1 + len(planes) ** 0.5), limits)
-        thickness = ndimage.maximum_filter(guess, round(9 * self.rig.voxels)).clip(min=0)
-        shrunk = guess.clip(-BAND, BAND) - np.minimum(SHRINKING, THIN_SHRINKING * thickness)
-        voxel = 1 / self.rig.voxels
-        for _ in range(ROUNDS):
-            values = np.minimum(self.bound.filling(self.matched(values, limits, shrunk, GUESS), voxel), self.outlines)
-        return self.unit * unpierced(self.taut(values), guess)
+        values = self.distances(values) - self.growth
+        guess = self.capped(np.minimum(self.with_twins(values) / (1 + len(planes) ** 0.5), limits))
+        values = prior = self.shrunk(guess)
+        if can_match(self.bound.views):
+            votes = []
+            for _ in range(ROUNDS):
+                votes.append(self.votes(values if votes else guess, limits))
+                values = np.minimum(self.moved(prior, *np.mean(votes, axis=0), GUESS), limits)
+        return self.unit * (self.levelled(self.filling(values)) + self.growth)
 
     def from_prediction(self, values: np.ndarray) -> np.ndarray:
         """For a network's solid, which knows better than we do what the views leave unseen."""
         limits = self.outlines + OUTLINE_SLACK
         start = np.minimum(self.distances(values), limits)
-        matched = self.matched(start, limits, start.clip(-BAND, BAND), PREDICTION, smoothings=0)
+        matched = np.minimum(self.moved(start.clip(-BAND, BAND), *self.votes(start, limits), PREDICTION, 0), limits)
         # What lies just behind a matched plane counts as solid, which would hang a rim under every lower edge.
         return self.unit * np.minimum(matched, start + 0.5)
 
@@ -91,38 +102,73 @@ class Refiner:
             total[self.bound.near] = values[self.bound.near] + sum(self.mirrored(values)) / np.sqrt(len(self.twins))
         return total
 
-    def matched(
-        self, start: np.ndarray, limits: np.ndarray, prior: np.ndarray, trust: float, smoothings: int = 4
-    ) -> np.ndarray:
-        votes = surface_votes(self.rig, self.blurred(start, 0.5), limits, DEPTH_MAP_SIZE, BAND, LEAST_EVIDENCE)
-        sums, weights = (self.blurred(self.with_twins(part), 0.8) for part in votes)
-        sums, weights = sums + trust * prior, weights + trust
-        values = sums / weights
-        for _ in range(smoothings):
-            values = (sums + NEIGHBOURS * self.blurred(values, 1.5)) / (weights + NEIGHBOURS)
-        return np.minimum(values, limits)
-
-    def taut(self, values: np.ndarray) -> np.ndarray:
-        """Shrinks the unseen surface like a soap film on the seen one. Outlines leave a keel under every object."""
-        _, points = self.rig.first_hits(self.blurred(values, 0.4), 2 * DEPTH_MAP_SIZE)
-        if not len(points):
+    def capped(self, values: np.ndarray) -> np.ndarray:
+        """Cuts off the keel and the peak that outlines leave under and over an object, down to what they need."""
+        grid, solid = self.bound.grid, values[self.bound.near] > -self.growth
+        if not solid.any():
             return values
-        seen = np.zeros_like(values)
-        seen[tuple((points * self.rig.voxels).round().astype(int).T)] = 1
-        held = ndimage.distance_transform_edt(self.with_twins(seen) < 0.3) <= SKIN * self.rig.voxels
-        heights = np.arange(values.shape[2], dtype=np.float32) / self.rig.voxels
-        film = values = np.minimum(values, heights - float(np.quantile(points[:, 2], 0.002)) + 0.3).clip(-2, 2)
-        for _ in range(8):
-            film = np.where(held, values, np.minimum(values, (2 * self.blurred(film, 1.5)).clip(-2, 2)))
-        return film
+        floor, ceiling = (np.array(self.bound.needed_range(2, solid)) - grid.corner[2]) / self.unit
+        floor, ceiling = self.domed(values, floor, -1), self.domed(values, ceiling, 1)
+        return np.minimum(values, np.minimum(self.heights - floor, ceiling - self.heights), dtype=np.float32)
 
+    def domed(self, values: np.ndarray, height: float, outwards: int) -> float:
+        """The height of a top or a base, moved outwards if the sides lean in towards it."""
+        radii = np.sqrt((values * self.rig.voxels + 0.5).clip(0, 1).sum((0, 1)) / np.pi) / self.rig.voxels
+        inner, outer = np.interp([height - 5 * outwards, height - 2 * outwards], self.heights, radii)
+        return height + outwards * float(np.clip(2 * ((inner - outer) / 3 - DOMED_LEAN), 0, DOME))
 
-def unpierced(values: np.ndarray, guess: np.ndarray) -> np.ndarray:
-    """Mends holes worn through a plate or a table top, with the middle layer of the guess."""
-    plan = values.max(2) > 0.3
-    holes = ndimage.binary_dilation(ndimage.binary_fill_holes(plan) & ~plan, iterations=2)
-    layer = np.minimum(guess, guess - guess.max(2, keepdims=True) + 0.7)
-    return np.where(holes[..., None], np.maximum(values, layer), values)
+    def shrunk(self, guess: np.ndarray) -> np.ndarray:
+        thickness = ndimage.maximum_filter(guess, round(9 * self.rig.voxels)).clip(min=0)
+        downwards = (np.gradient(self.blurred(guess, 1), axis=2) * self.rig.voxels).clip(0, 1)
+        shrinking = np.minimum(SHRINKING, THIN_SHRINKING * thickness) * (1 - BASE_SPARED * downwards**2)
+        return guess.clip(-BAND, BAND) - shrinking
+
+    def votes(self, start: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return surface_votes(self.rig, self.blurred(start, 0.5), limits, DEPTH_MAP_SIZE, BAND, LEAST_EVIDENCE)
+
+    def moved(
+        self, prior: np.ndarray, sums: np.ndarray, weights: np.ndarray, trust: float, smoothings: int = 4
+    ) -> np.ndarray:
+        """The move is smoothed and not the solid, so that edges stay sharp and a face with no matches stays flat."""
+        sums, weights = (self.blurred(self.with_twins(part), 1.2) for part in (sums - weights * prior, weights))
+        move = sums / (weights + trust)
+        for _ in range(smoothings):
+            move = (sums + NEIGHBOURS * self.blurred(move, 1.5)) / (weights + trust + NEIGHBOURS)
+        return prior + move
+
+    def filling(self, values: np.ndarray) -> np.ndarray:
+        """Wherever the solid leaves a ray inside an outline empty, it swells around its nearest approach."""
+        bound = self.bound
+        inside = bound.exact[bound.near] > 0
+        for _ in range(FILLS):
+            near, lack = values[bound.near], np.zeros_like(values)
+            for rays in bound.rays:
+                best = bound.most_along(rays, near, inside)[rays]
+                nearest = inside & (near > best - 0.5)
+                lack[bound.near] = np.maximum(lack[bound.near], np.where(nearest, FILLED - best, 0))
+            values = values + self.blurred(lack, 2) / (self.blurred(np.sign(lack), 2) + 0.05)
+        return np.minimum(values, self.outlines)
+
+    def levelled(self, values: np.ndarray) -> np.ndarray:
+        """Makes each unseen underside level with its seen rim, as water would stand in the upturned object."""
+        # Swollen, so that a ray that grazes the rim stops there and does not run on along the keel.
+        _, points = self.rig.first_hits(self.blurred(values, 0.5) + 0.4, 2 * DEPTH_MAP_SIZE)
+        lowest = np.full(values.shape[:2], self.heights[-1] + 1)
+        np.minimum.at(lowest, tuple((points[:, :2] * self.rig.voxels).round().astype(int).T), points[:, 2])
+        reach = round(RIM_GAP / 2 * self.rig.voxels - 0.5)
+        rims = ndimage.minimum_filter(lowest, 2 * reach + 1)
+        spilling = rims.copy()
+        spilling[1:-1, 1:-1] = rims.min()
+        levels = reconstruction(spilling, rims)
+        flooded = levels < rims
+        shore = ndimage.binary_dilation(flooded) & ~flooded
+        if not shore.any():
+            return values
+        # One notch in the rim, such as under a handle, must not drain the whole.
+        levels = ndimage.maximum_filter(levels.clip(max=np.median(rims[shore])), max(1, 2 * reach - 1))
+        # A rim that is all near the ground is that of the base, which may be domed.
+        levels[levels < rims.min() + DOME] = self.domed(values, rims.min(), -1)
+        return np.minimum(values, self.heights - levels[..., None] + 0.4)
 
 
 def refined_prediction(surface: Surface, views: Sequence[View]) -> Surface:
@@ -134,6 +180,6 @@ def refined_prediction(surface: Surface, views: Sequence[View]) -> Surface:
     if np.mean(solid(surface.points[::20]) > -0.03 * np.ptp(surface.points, axis=0).max()) < 0.5:
         return surface
     bound = Hull(grid, views, solid)
-    if can_refine(views):
+    if can_match(views):
         values = Refiner(bound).from_prediction(values)
     return grid.surface(bound.without_floaters(values))

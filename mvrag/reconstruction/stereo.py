@@ -18,8 +18,8 @@ from mvrag.reconstruction.volume import Grid, value_at
 UNITS_ACROSS = 64
 PICTURE_SIZE = 256
 BACKGROUND = 9
-# Colours match less and less up to this sum of their channels' differences.
-TOLERANCE = 0.11
+# Colours match less and less up to this sum of their channels' differences. A sheen differs from view to view.
+TOLERANCE = 0.17
 # A match earns the log of how rare it is along its ray, and anything else costs this.
 MISMATCH = 0.5
 # A patch may be hidden from a view, so no view counts against it by more.

@@ -27,7 +27,12 @@ def tray(points):
     return np.minimum(crate(points), -crate(points - [0, 0, 0.3], (0.29, 0.19, 0.2)))
 
 
-def seen(solid, azimuths=(0, 90, 180, 270), size=128):
+def table(points):
+    top = (np.array([0.38, 0.3, 0.04]) - abs(points - [0, 0, 0.11])).min(1)
+    return np.maximum(top, (np.array([0.035, 0.035, 0.15]) - abs(abs(points) - [0.32, 0.24, 0])).min(1))
+
+
+def seen(solid, azimuths=(0, 90, 180, 270), size=128, plain=False):
     surface, views = GRID.surface(GRID.sample(solid)), []
     for azimuth in azimuths:
         camera = Camera(35, azimuth, 2, 32)
@@ -35,6 +40,9 @@ def seen(solid, azimuths=(0, 90, 180, 270), size=128):
         rays = ray_directions(camera, (np.indices((size, size)).T + 0.5) / size)
         points = camera.camera_to_world[:3, 3] + depth.clip(max=9) * rays
         colours = 0.5 + 0.4 * np.sin(points @ [[17, 5, -7], [4, -19, 11], [9, 8, 15]])
+        if plain:
+            grain = np.random.default_rng(azimuth).normal(0, 0.01, points.shape)
+            colours = 0.5 + grain + 0.15 * (points[..., 2:] > 0.145)
         views.append(View(np.dstack([colours, np.isfinite(depth)]).astype(np.float32), camera))
     return views
 
@@ -44,9 +52,9 @@ def top_of_middle(surface):
     return middle[middle > -0.05].mean()
 
 
-def test_refining_brings_a_crate_that_stands_askew_nearer_the_truth(monkeypatch):
+def test_matching_brings_a_crate_that_stands_askew_nearer_the_truth(monkeypatch):
     refined, _ = fit_surface(seen(crate), 48)
-    monkeypatch.setattr("mvrag.reconstruction.fit.can_refine", lambda views: False)
+    monkeypatch.setattr("mvrag.reconstruction.refining.can_match", lambda views: False)
     guessed, _ = fit_surface(seen(crate), 48)
     assert abs(crate(refined.points)).mean() < 0.8 * abs(crate(guessed.points)).mean()
 
@@ -56,6 +64,15 @@ def test_colours_from_five_sides_carve_what_no_outline_shows():
     assert top_of_middle(surface) == pytest.approx(0.1, abs=0.03)
     assert np.median(abs(tray(surface.points))) < 0.012
     assert trimesh.Trimesh(surface.points, surface.faces).body_count == 1
+
+
+def test_a_plain_table_is_flat_above_and_below():
+    surface, _ = fit_surface(seen(table, plain=True), 64)
+    heights = surface.points[(abs(surface.points[:, :2]) < [0.24, 0.16]).all(1), 2]
+    for face, level in (heights[heights > 0.11], 0.15), (heights[heights < 0.11], 0.07):
+        assert face.mean() == pytest.approx(level, abs=0.015)
+        assert face.std() < 0.002
+    assert np.mean(abs(table(surface.points)) < 0.02 * 0.76) > 0.9
 
 
 def test_a_prediction_is_brought_to_the_views_and_loses_its_floater():

@@ -23,7 +23,7 @@ class _Reconstruct(Task[Result]):
     key: Any
     per_process: int = 0
     stage = "reconstructions"
-    version = 2
+    version = 3
 
     @cached_property
     def builder(self) -> Any:
