@@ -68,10 +68,11 @@ class Refiner:
         guess = self.capped(np.minimum(self.with_twins(values) / (1 + len(planes) ** 0.5), limits))
         values = prior = self.shrunk(guess)
         if can_match(self.bound.views):
-            votes = []
+            votes: list[tuple[np.ndarray, np.ndarray]] = []
             for _ in range(ROUNDS):
                 votes.append(self.votes(values if votes else guess, limits))
-                values = np.minimum(self.moved(prior, *np.mean(votes, axis=0), GUESS), limits)
+                sums, weights = np.mean(votes, axis=0)
+                values = np.minimum(self.moved(prior, sums, weights, GUESS), limits)
         return self.unit * (self.levelled(self.filling(values)) + self.growth)
 
     def from_prediction(self, values: np.ndarray) -> np.ndarray:
