@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import cached_property
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from mvrag.common import Failed
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from mvrag.reconstruction.pictures import View
 
 LGM_VIEW_SIZE = 256
+# Raised when the same views and settings start to give another mesh.
+MESH_VERSION = 3
+MESHES_PER_PROCESS = 4
 log = logging.getLogger(__name__)
 
 
@@ -38,6 +42,15 @@ class Reconstructor(Part):
     def solve(self, views: Sequence[View]) -> Trimesh | Gaussians | Painter:
         """The shape in the cameras' world, where Z is up. The views are at 0° (the front), 90°, 180° and 270°."""
         raise NotImplementedError
+
+    def cache_key(self) -> object:
+        values = self.settings.model_dump()
+        return values if self.settings.method in RECONSTRUCTORS.table else [values, self.fingerprint()]
+
+    @property
+    def per_process(self) -> int:
+        """As a work map's worker has it. gsplat draws on the GPU, whichever method made the shape."""
+        return 0 if self.uses_gpu or find_spec("gsplat") else MESHES_PER_PROCESS
 
     def resolution(self, views: Sequence[View]) -> int:
         return min(self.settings.resolution, len(views[0].picture))

@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from copy import copy
 from pathlib import Path
 from typing import IO, Any, Self
@@ -22,6 +22,20 @@ IN_WORKDIR = "workdir:"
 MARKER, PROMOTIONS = "mvrag-workdir.json", "promotions.json"
 EXPERIMENTS = "experiments"
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def taking_turns(lock_file: Path, folder: Path) -> Iterator[None]:
+    lock = FileLock(lock_file)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        log.warning("Waiting for another run in %s to end", folder)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def default_workdir() -> Path:
@@ -95,19 +109,9 @@ class Workspace:
         """That file or, for an experiment that has not written it, the work folder's."""
         return self.root / own.relative_to(self.own) if self.experiment and not own.exists() else own
 
-    @contextmanager
-    def exclusive(self) -> Iterator[None]:
+    def exclusive(self) -> AbstractContextManager[None]:
         """Runs take turns, or one would read the manifests that another wrote with other settings."""
-        lock = FileLock(self.root / "run.lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            log.warning("Waiting for another run in %s to end", self.root)
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
+        return taking_turns(self.root / "run.lock", self.root)
 
     def remove_drafts(self) -> None:
         """Of the items that stopped workers were writing. Only for the holder of the lock."""

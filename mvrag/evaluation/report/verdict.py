@@ -91,7 +91,8 @@ def _deciding(record: Facts) -> tuple[str, Column]:
         metric = "dinov2"
     names = with_counterpart(metric)[::-1]
     used = {next((name for name in names if name in one), None) for one in scored}
-    return metric, shown[metric]._replace(label=" or ".join(shown[name].label for name in names if name in used))
+    labels = [shown[name].label for name in names if name in used]
+    return metric, shown[metric]._replace(label="DINOv2 to true views or photos" if labels[1:] else "".join(labels))
 
 
 def _against_control(record: Facts, subject: str, control: str, rival: str, caveat: str = "") -> VerdictLine:

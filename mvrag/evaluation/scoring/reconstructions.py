@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from mvrag.evaluation.freshness import made_from, require_fresh
 from mvrag.evaluation.methods.names import MAIN, TRIVIAL
 from mvrag.evaluation.methods.stage import studied_first
 from mvrag.evaluation.scoring.shapes import with_shape_scores
-from mvrag.reconstruction.reconstructors import RECONSTRUCTORS, reconstructor_for
+from mvrag.reconstruction.reconstructors import MESH_VERSION, RECONSTRUCTORS, reconstructor_for
 from mvrag.store import Case, Choice, Item, Job, Manifest, Needs, Result, Store, Survey, Task, Work
 from mvrag.views import view_path
 
@@ -23,7 +22,7 @@ class _Reconstruct(Task[Result]):
     key: Any
     per_process: int = 0
     stage = "reconstructions"
-    version = 3
+    version = MESH_VERSION
 
     @cached_property
     def builder(self) -> Any:
@@ -76,9 +75,7 @@ def reconstruct_rows(
     # One reconstructor for all methods, or their re-rendered scores could not be compared.
     reconstructor = reconstructor_for(config.reconstruction, read_rgba(view_path(store.folder(chosen[0]), 0)).width)
     method = reconstructor.settings.method
-    values = reconstructor.settings.model_dump()
-    key = values if method in RECONSTRUCTORS.table else [values, reconstructor.fingerprint()]
-    task = _Reconstruct(reconstructor.settings, key, 0 if reconstructor.uses_gpu or find_spec("gsplat") else 4)
+    task = _Reconstruct(reconstructor.settings, reconstructor.cache_key(), reconstructor.per_process)
     titles = {case.id: case.facts["caption"] for case in benchmark.items}
     titled = [(item, titles[item.facts["case"]]) for item in chosen]
     built = store.map(task, (Job(item.id, [item.key, title], (store.folder(item), title)) for item, title in titled))

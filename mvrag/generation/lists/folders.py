@@ -9,13 +9,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from pathvalidate import sanitize_filename
 from pydantic import BaseModel, ValidationError
 
 from mvrag.common import MVRAGError, Rejected, bytes_digest, digest, file_digest, fold
 from mvrag.generation.results import RECORD
-from mvrag.store.workspace import atomic_text
+from mvrag.store.workspace import atomic_text, taking_turns
 from mvrag.views import view_path
 from mvrag_model.files import replacing, temporary_name
 
@@ -81,18 +80,10 @@ class AssetFolder:
             if path.exists(follow_symlinks=False) and not self._receipt.exists():
                 raise MVRAGError(f"{path} is in the way, and was not made from a list. Choose another folder.")
         self.state.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.state / "lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            log.warning("Waiting for another run in %s to end", self.root)
-            lock.acquire()
-        try:
+        with taking_turns(self.state / "lock", self.root):
             for draft in self.state.glob("*.tmp"):
                 shutil.rmtree(draft, ignore_errors=True)
             yield
-        finally:
-            lock.release()
 
     def place(self, product_id: str) -> Path:
         """The folder that this id has, or else a free one. Names that differ only in case are one on many disks."""

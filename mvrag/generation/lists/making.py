@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib.util import find_spec
 from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
@@ -24,16 +23,15 @@ from mvrag.generation.lists.references import RowReferences
 from mvrag.generation.lists.rows import ListRow
 from mvrag.generation.results import VIEW_FILES, RecordedGeneration, ResultMaker
 from mvrag.generation.serving import open_photos, revision_of
-from mvrag.reconstruction.reconstructors import RECONSTRUCTORS, Reconstructor, reconstructor_for
+from mvrag.reconstruction.reconstructors import MESH_VERSION, RECONSTRUCTORS, Reconstructor, reconstructor_for
 from mvrag.sources.product_lists import read_product_list
 from mvrag.store import Workspace
 from mvrag.store.workmap import Worker, work_map
 from mvrag.views import view_path
 
-# Raised when the same input starts to give other views, or another mesh.
-VIEWS_VERSION = MESH_VERSION = 1
+# Raised when the same input starts to give other views.
+VIEWS_VERSION = 1
 INDEX_SECONDS = 30
-MESHES_PER_PROCESS = 4
 log = logging.getLogger(__name__)
 
 
@@ -168,8 +166,7 @@ class ListRun:
         with Image.open(view_path(views, 0)) as view:
             reconstructor = self._reconstructor(view.width)
         settings = reconstructor.settings.changed(height=row.product.height or reconstructor.settings.height)
-        own_code = settings.method not in RECONSTRUCTORS.table and reconstructor.fingerprint()
-        return digest(MESH_VERSION, row.views_key, settings.model_dump(), own_code), reconstructor, settings
+        return digest(MESH_VERSION, row.views_key, reconstructor.cache_key(), settings.height), reconstructor, settings
 
     def _finished_edition(self, row: ListRow) -> Path | None:
         if not (views := self._views_of(row)):
@@ -242,7 +239,7 @@ class ListRun:
             key, reconstructor, settings = self._mesh_plan(row, views)
             jobs[views, key] = _MeshJob(views, self.out.draft(), Edition(views=row.views_key, mesh=key), settings)
             alike[views, key].append(row)
-            mesher.per_process = 0 if reconstructor.uses_gpu or find_spec("gsplat") else MESHES_PER_PROCESS
+            mesher.per_process = reconstructor.per_process
         # A cluster's nodes need not see the folder.
         results = work_map(mesher, _Mesher.make, list(jobs.values()), self.config.compute.changed(ray_address=None))
         with progress("Meshes") as report, closing(results):
