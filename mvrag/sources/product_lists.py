@@ -20,14 +20,24 @@ COLUMNS = {
     "name": ("prompt", "name", "productname", "itemname", "title", "producttitle", "product", "text", "caption"),
     "id": ("sku", "variantsku", "id", "productid", "itemid", "articlenumber", "itemnumber", "partnumber", "code"),
     "photos": ("photos", "photo", "images", "image", "folder", "photofolder", "imagefolder", "filename", "file"),
-    "height": ("height",),
+    "height": ("height", "productheight", "itemheight"),
     "seed": ("seed",),
 }
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "inch": 0.0254, "inches": 0.0254, "ft": 0.3048}
+METRES = {
+    spelling: metres
+    for metres, spellings in {
+        1.0: "m metre metres meter meters",
+        0.01: "cm centimetre centimetres centimeter centimeters",
+        0.001: "mm millimetre millimetres millimeter millimeters",
+        0.0254: "in inch inches",
+        0.3048: "ft foot feet",
+    }.items()
+    for spelling in spellings.split()
+}
 # A bare number above this was more likely measured in centimetres.
 TALL_METRES = 10
-_HEIGHT_COLUMN = re.compile(rf"height(?:in)??({'|'.join(METRES)})")
-_HEIGHT = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d+)?) ?([a-z]*)")
+_HEIGHT_COLUMN = re.compile(rf"(?:product|item)?height(?:in)??({'|'.join(METRES)})")
+_HEIGHT = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d+)?) ?([a-z]*)\.?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,' ]\d{3})+")
 _NO_VALUE = {"-", "–", "—", "n/a", "na", "nan", "null", "none"}
 _ADDRESS = re.compile(r"https?://", re.IGNORECASE)
@@ -260,7 +270,7 @@ def _metres(cell: str, heading: str) -> tuple[float, tuple[str, ...]]:
     unit = (parts and parts[2]) or (headed and headed[1]) or ""
     if not parts or (unit and unit not in METRES):
         raise Rejected(f"The height {cell!r} is not a length. Write it like 0.45 m, 45 cm, 450 mm or 18 in.")
-    if unit in ("cm", "mm") and _GROUPED.fullmatch(parts[1]):
+    if METRES.get(unit) in (0.01, 0.001) and _GROUPED.fullmatch(parts[1]):
         raise Rejected(f"The height {cell!r} may have a decimal or a thousands mark. Write it without the latter.")
     metres = round(float(parts[1].replace(",", ".")) * METRES[unit or "m"], 6)
     if not 0.001 <= metres <= 10_000:

@@ -131,3 +131,18 @@ def test_photos_are_found_as_windows_names_them_and_odd_cells_are_doubted(read, 
     products = read("name,photos,height\n" + "\n".join(f"mug {at},{row}" for at, row in enumerate(rows)))
     assert [one.photos for one in products] == [(folder,), (tmp_path / "a.jpg", tmp_path / "b.jpg"), (), ()]
     assert "web addresses" in products[2].doubts[0] and "45 metres" in products[3].doubts[0]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        ("Height (centimetres)", "45.72"),
+        ("Product height in mm", "457.2"),
+        ("Item Height", "1.5 feet"),
+        ("height", "0.4572 Meters"),
+        ("height", "18 in."),
+    ],
+)
+def test_units_may_be_spelled_out(tmp_path, heading, cell):
+    (tmp_path / "list.csv").write_text(f"name,{heading}\nstool,{cell}\n")
+    assert [one.height for one in read_product_list(tmp_path / "list.csv").products] == [0.4572]
