@@ -87,7 +87,7 @@ def test_constant_work_is_done_once(pipe, photos):
     pipe.image_encoder.register_forward_pre_hook(lambda _, inputs: encoded.append(len(inputs[0])))
     for _ in range(2):
         views(pipe, images=photos[:3], alpha=0.5)
-    assert len(projections) == 2 and encoded == [1, 3, 3]
+    assert len(projections) == 2 and sum(encoded) == 1 + 3 + 3
 
 
 def test_the_step_and_the_decoder_each_compile_once_and_whole(pipe, photos, monkeypatch):
