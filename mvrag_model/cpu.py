@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,9 @@ MIN_WORK = 2**23
 FIRST_LAYER_CHANNELS = 16
 LARGE_VOCABULARY = 10_000
 QUERY_BLOCK = 512
+# The few convolutions with such an input make the memory peak, to which the allocator's gaps would add.
+PEAK_ELEMENTS = 2**22
+MIN_SPLIT_ELEMENTS, TOKENS_AT_ONCE = 2**20, 1024
 HAS_MKL = sys.platform == "linux" and torch.backends.mkl.is_available()
 # MKL leaves the AVX-512 of AMD's CPUs unused, and takes up to three times as long. Without it, MKL is faster.
 PREFERS_ONEDNN = HAS_MKL and torch.cpu._is_avx512_supported()
@@ -59,6 +63,19 @@ def attend_in_blocks(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     return out.view(query.shape)
 
 
+class FeedForwardInParts(nn.Module):
+    """A feed-forward network widens each token eightfold, which for all views at once is a step's memory peak."""
+
+    def __init__(self, layers: Iterable[nn.Module]) -> None:
+        super().__init__()
+        self.net = nn.Sequential(*layers)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        if not (hidden.is_cpu and _is_plain_inference() and hidden.numel() >= MIN_SPLIT_ELEMENTS):
+            return self.net(hidden)
+        return torch.cat([self.net(part) for part in hidden.flatten(0, 1).split(TOKENS_AT_ONCE)]).view_as(hidden)
+
+
 class TunedLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return _linear(input, _widened(self.weight, input), self.bias)
@@ -66,6 +83,8 @@ class TunedLinear(nn.Linear):
 
 class TunedConv(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
+        if input.numel() >= PEAK_ELEMENTS and _is_plain_inference():
+            return_freed_memory(input.device)
         # Only float16 weights: CPUs that run them lack bfloat16, and MKL's products are at full speed on those.
         if self.weight.dtype == torch.float16 and _is_plain_inference() and winograd.suits(self, input):
             return winograd.convolve(input, self.weight, self.bias)

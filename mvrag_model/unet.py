@@ -8,6 +8,7 @@ from diffusers.models.attention import BasicTransformerBlock
 from torch import Tensor, nn
 
 from mvrag_model.attention import Context, DecoupledAttention, MultiViewAttention
+from mvrag_model.cpu import FeedForwardInParts
 
 CAMERA_WIDTH = 16
 
@@ -42,6 +43,7 @@ class MultiViewUNet(UNet2DConditionModel):
             width, heads = block.attn1.query_dim, block.attn1.heads
             block.attn1 = MultiViewAttention(width, heads)
             block.attn2 = DecoupledAttention(width, heads, block.attn2.cross_attention_dim, layer)
+            block.ff = FeedForwardInParts(block.ff.net)
         self.cross_attentions: list[DecoupledAttention] = [block.attn2 for block in blocks]
         self.register_to_config(retrieval=False, position_bias=position_bias, input_gate=input_gate)
         if position_bias:

@@ -42,8 +42,12 @@ def suits(layer: nn.Conv2d, input: Tensor) -> bool:
 
 def convolve(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     count, channels, height, width = input.shape
-    tiles = nn.functional.pad(input, (1, 1, 1, 1)).unfold(2, TILE + 2, TILE).unfold(3, TILE + 2, TILE)
-    tiles = (INPUT @ tiles.permute(4, 5, 0, 2, 3, 1).reshape(len(INPUT), -1)).view(len(INPUT), -1, channels)
+    tiles = input.new_empty(len(INPUT), count, height * width // TILE**2 * channels)
+    # A picture at a time, or three copies of the batch would be held.
+    for index, picture in enumerate(input):
+        patches = nn.functional.pad(picture, (1, 1, 1, 1)).unfold(1, TILE + 2, TILE).unfold(2, TILE + 2, TILE)
+        tiles[:, index] = INPUT @ patches.permute(3, 4, 1, 2, 0).reshape(len(INPUT), -1)
+    tiles = tiles.view(len(INPUT), -1, channels)
     parts = []
     for filters in weight.split(max(1, PAIRS_AT_ONCE // channels)):
         transformed = (FILTER @ filters.float().reshape(-1, 9).T).view(len(FILTER), -1, channels)

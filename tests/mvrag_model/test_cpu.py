@@ -105,3 +105,13 @@ def test_a_wide_convolution_gives_the_same_values_in_tiles(monkeypatch, shape, o
         cpu.tune_for_cpu(torch.nn.Sequential(torch.nn.Linear(1, 1), narrow))
         torch.testing.assert_close(narrow(inputs), plain(inputs), atol=5e-5, rtol=0)
     assert bool(calls) == is_tiled
+
+
+def test_a_large_feed_forward_input_is_taken_in_parts():
+    torch.manual_seed(0)
+    layer, hidden, sizes = torch.nn.Linear(320, 320), torch.randn(3, 1100, 320), []
+    expected = layer(hidden)
+    layer.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].shape[:-1].numel()))
+    with torch.no_grad():
+        torch.testing.assert_close(cpu.FeedForwardInParts([layer])(hidden), expected)
+    assert sizes == [1024, 1024, 1024, 228]
