@@ -7,7 +7,23 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from mvrag.cli.options import Count, Excluded, Given, MinCoverage, Photos, Pinned, Web, command, open_workspace
+from mvrag.cli.options import (
+    Count,
+    Device,
+    Excluded,
+    Fast,
+    Given,
+    MinCoverage,
+    ModelName,
+    Photos,
+    Pinned,
+    Precision,
+    ResultsFolder,
+    ServingWorkdir,
+    Web,
+    command,
+    open_workspace,
+)
 from mvrag.common import MVRAGError
 
 commands = Typer()
@@ -23,12 +39,10 @@ def generate(
         Path | None, Option("--prompts", metavar="FILE", help="A table of products, or a name on each line.")
     ] = None,
     photos: Photos = None,
-    workdir: Annotated[Path | None, Option(metavar="DIR", help="Use this work folder's index and model.")] = None,
+    workdir: ServingWorkdir = None,
     web: Web = None,
-    model: Annotated[
-        str | None, Option(metavar="ID|PATH|starter", help="[default: the work folder's, or yosepyossi/mvrag]")
-    ] = None,
-    out: Annotated[Path, Option(metavar="DIR", help="Gets a new folder for each result.")] = Path("outputs"),
+    model: ModelName = None,
+    out: ResultsFolder = Path("outputs"),
     in_3d: Annotated[bool, Option("--3d", help="Also make a mesh, Gaussians, a turntable and a viewer.")] = False,
     pinned: Pinned = None,
     exclude: Excluded = None,
@@ -44,9 +58,9 @@ def generate(
     elevation: Annotated[float | None, Option(min=-90, max=90, help="In degrees.  [default: 15]")] = None,
     azimuth: Annotated[float, Option(help="Of the first view, in degrees.")] = 0.0,
     negative_prompt: str = "",
-    fast: Annotated[bool, Option("--fast", help="Fewer steps, at some cost in accuracy.")] = False,
-    device: Annotated[str | None, Option(help="cuda, cuda:1, mps or cpu.  [default: the best]")] = None,
-    precision: Annotated[str | None, Option(help="float32, bfloat16 or float16.  [default: the fastest]")] = None,
+    fast: Fast = False,
+    device: Device = None,
+    precision: Precision = None,
     batch_size: Annotated[int, Option(min=1, help="Results computed together. 8 suits a large GPU.")] = 1,
     again: Annotated[Path | None, Option(metavar="RECORD", help="Reproduce the result of this record.json.")] = None,
 ) -> None:

@@ -27,6 +27,14 @@ Pinned = Annotated[
     list[Path] | None, Option("--image", "--pin", metavar="FILE", help="Always use this photo. Repeatable.")
 ]
 Excluded = Annotated[list[Path] | None, Option(metavar="FILE", help="Never use this photo. Repeatable.")]
+ServingWorkdir = Annotated[Path | None, Option(metavar="DIR", help="Use this work folder's index and model.")]
+ModelName = Annotated[
+    str | None, Option(metavar="ID|PATH|starter", help="[default: the work folder's, or yosepyossi/mvrag]")
+]
+ResultsFolder = Annotated[Path, Option(metavar="DIR", help="Gets a new folder for each result.")]
+Fast = Annotated[bool, Option("--fast", help="Fewer steps, at some cost in accuracy.")]
+Device = Annotated[str | None, Option(help="cuda, cuda:1, mps or cpu.  [default: the best]")]
+Precision = Annotated[str | None, Option(help="float32, bfloat16 or float16.  [default: the fastest]")]
 _File = Annotated[Path | None, Option(metavar="FILE", help="The settings.  [default: MVRAG_CONFIG, or ./mvrag.yaml]")]
 _Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting, such as training.steps=100.")

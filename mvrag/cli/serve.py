@@ -9,7 +9,19 @@ from typing import Annotated
 
 from typer import Context, Option, Typer
 
-from mvrag.cli.options import Given, Photos, Web, command, open_workspace
+from mvrag.cli.options import (
+    Device,
+    Fast,
+    Given,
+    ModelName,
+    Photos,
+    Precision,
+    ResultsFolder,
+    ServingWorkdir,
+    Web,
+    command,
+    open_workspace,
+)
 from mvrag.common import MVRAGError
 
 commands = Typer()
@@ -21,16 +33,14 @@ def serve(
     given: Given,
     context: Context,
     photos: Photos = None,
-    workdir: Annotated[Path | None, Option(metavar="DIR", help="Use this work folder's index and model.")] = None,
+    workdir: ServingWorkdir = None,
     web: Web = None,
-    model: Annotated[
-        str | None, Option(metavar="ID|PATH|starter", help="[default: the work folder's, or yosepyossi/mvrag]")
-    ] = None,
+    model: ModelName = None,
     port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1. 0 takes any that is free.")] = 7860,
-    out: Annotated[Path, Option(metavar="DIR", help="Gets a new folder for each result.")] = Path("outputs"),
-    fast: Annotated[bool, Option("--fast", help="Fewer steps, at some cost in accuracy.")] = False,
-    device: Annotated[str | None, Option(help="cuda, cuda:1, mps or cpu.  [default: the best]")] = None,
-    precision: Annotated[str | None, Option(help="float32, bfloat16 or float16.  [default: the fastest]")] = None,
+    out: ResultsFolder = Path("outputs"),
+    fast: Fast = False,
+    device: Device = None,
+    precision: Precision = None,
 ) -> None:
     """Keep the model loaded behind a page and an HTTP API, and print their address."""
     from mvrag.app.studio import Studio

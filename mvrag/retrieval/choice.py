@@ -1,7 +1,9 @@
 """Which of the photos that pass become references: sharp and varied ones, or the paper's plain best few."""
 
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby, islice
 from pathlib import Path
 
@@ -24,20 +26,13 @@ BLUR_MARGIN = 0.15
 ALIKE = 0.85
 
 
-def blur_of(grey: np.ndarray) -> float:
-    """From 0 to 1: the share of the edges that a further blur of 11 pixels leaves (Crété-Roffet et al., 2007).
+@cache
+def _blur_measure() -> Callable[[np.ndarray], float]:
+    # SciPy's import would add to the process's warning filters.
+    with warnings.catch_warnings():
+        from skimage.measure import blur_effect
 
-    It is scikit-image's `blur_effect` in whole numbers, which spares every search the import of SciPy.
-    """
-
-    def downwards(pixels: np.ndarray) -> float:
-        rows = np.pad(pixels.astype(np.int16), ((4, 5), (0, 0)), "symmetric")
-        # Sobel's filter smooths across the direction of its difference.
-        rows = rows[:, 1:-2] + 2 * rows[:, 2:-1] + rows[:, 3:]
-        edges, blurred = 11 * abs(rows[7:-5] - rows[5:-7]), abs(rows[12:] + rows[11:-1] - rows[1:-11] - rows[:-12])
-        return float(np.minimum(edges, blurred).sum() / edges.sum()) if edges.any() else 1
-
-    return max(downwards(grey), downwards(grey.T))
+    return blur_effect
 
 
 @dataclass(eq=False)
@@ -61,7 +56,7 @@ class _Look:
         middle = image.crop((width // 10, height // 10, width - width // 10, height - height // 10))
         layout = np.asarray(image.resize((8, 8), Image.Resampling.BOX), float).ravel()
         layout -= layout.mean()
-        blur = blur_of(np.asarray(image.convert("L")))
+        blur = float(np.nan_to_num(_blur_measure()(np.asarray(image.convert("L"))), nan=1))
         return cls(photo, thumbnail(image), thumbnail(middle), layout / (np.linalg.norm(layout) + 1e-6), blur)
 
 

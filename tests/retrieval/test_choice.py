@@ -4,14 +4,12 @@ import random
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-from PIL import Image, ImageFilter, ImageOps
-from skimage.measure import blur_effect
+from PIL import ImageOps
 
 from benchmarks.photo_choice import nine_photos
 from mvrag.config.loading import load_config
-from mvrag.retrieval.choice import blur_of, choose
+from mvrag.retrieval.choice import choose
 from tests.support import layouts
 from tests.support.pictures import picture
 
@@ -86,11 +84,3 @@ def test_photos_follow_a_moved_project_or_else_the_message_says_so(tmp_path, sea
     with caplog.at_level(logging.INFO):
         assert search("okapi", "--workdir", "new/work") == []
     assert "If their folder has moved" in caplog.text and "gate" not in caplog.text
-
-
-@pytest.mark.parametrize("shape", [(8, 8), (8, 896), (224, 299)])
-def test_blur_is_scikit_images(shape):
-    noise = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
-    smooth = np.asarray(Image.fromarray(noise).filter(ImageFilter.GaussianBlur(2)))
-    for grey in (noise, smooth, noise // 128 * 255, noise[:1].repeat(shape[0], 0), noise * 0):
-        assert blur_of(grey) == pytest.approx(blur_effect(grey), abs=1e-9)
